@@ -1,0 +1,1 @@
+"""The estimator contract: validation, encoding of frames, several classes and kernels."""

@@ -1,0 +1,1 @@
+"""Readers and writers: tables, corpora and model files."""

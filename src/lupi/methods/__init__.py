@@ -1,0 +1,1 @@
+"""The methods for tables, one estimator a file."""

@@ -1,0 +1,1 @@
+"""Losses and optimizers: arrays in, arrays out, no scikit-learn."""
