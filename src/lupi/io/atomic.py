@@ -1,0 +1,66 @@
+"""Writing a file so that a failure or an interruption leaves the earlier one whole."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Literal
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise the `OSError` that `atomic_write` would meet, before long work goes into the output."""
+    name = os.fspath(path)
+    if _is_stream(path):
+        return
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or name.endswith(("/", os.sep)):
+        raise IsADirectoryError(errno.EISDIR, "Cannot write a file where a folder is named", name)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "Cannot write into a folder that is not there", name)
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "Cannot write into a read-only folder", name)
+    # Renaming would replace a read-only file without complaint.
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "Cannot replace a read-only file", name)
+
+
+@contextmanager
+def atomic_write(
+    path: str | os.PathLike[str], mode: Literal["w", "wb"] = "wb", *, encoding: str = "utf-8"
+) -> Iterator[IO[Any]]:
+    """Open a new file that takes the place of `path` only if the block ends without an exception.
+
+    Line ends are written as given. A replaced file keeps its permissions, and a symbolic link
+    keeps pointing at it. A pipe or a device cannot be replaced, so it is written directly.
+    """
+    check_writable(path)
+    text: dict[str, Any] = {"encoding": encoding, "newline": ""} if mode == "w" else {}
+    if _is_stream(path):
+        with open(path, mode, **text) as file:
+            yield file
+        return
+
+    target = Path(os.path.realpath(path))
+    # Not tempfile: its files are private to their owner, whatever the umask says.
+    draft = target.with_name(f".lupi-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, mode.replace("w", "x"), **text) as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno is not None and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
