@@ -1,0 +1,73 @@
+"""One binary problem as a method's solver sees it, and the answer that it gives."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from lupi.core.base import Hidden
+from lupi.core.kernels import Kernel
+from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.factor import GramFactor, RowSpan, factor_gram, is_wide
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A score function: `coef` is on the columns if linear, or on the space's rows with a kernel."""
+
+    coef: Floats
+    intercept: float
+
+
+@dataclass(frozen=True)
+class Space:
+    """The rows that one model is trained on, and its kernel (None if linear)."""
+
+    X: Matrix
+    kernel: Kernel | None
+
+    @cached_property
+    def _reduced(self) -> GramFactor | RowSpan | None:
+        if self.kernel is not None:
+            return factor_gram(self.kernel(self.X, self.X))
+        return RowSpan(self.X) if is_wide(self.X) else None
+
+    @property
+    def features(self) -> Matrix:
+        """A matrix on which a linear model with a ridge penalty is this space's model."""
+        return self.X if self._reduced is None else self._reduced.features
+
+    def scorer(self, coef: Floats, intercept: float) -> Scorer:
+        """The score function that is `features @ coef + intercept` on the training rows."""
+        if isinstance(self._reduced, GramFactor):
+            coef = self._reduced.dual_coef(coef)
+        elif self._reduced is not None:
+            coef, intercept = self._reduced.expand(coef, intercept)
+        return Scorer(coef, float(intercept))
+
+
+@dataclass(frozen=True)
+class BinaryProblem:
+    """Labels of +1 and -1, positive weights, and the two spaces.
+
+    `hidden` has one row for each of the ascending rows `observed`, and is None if there is none.
+    `cache` lives as long as the problem: along a tuning grid, it carries warm starts.
+    """
+
+    primary: Space
+    y: Floats
+    weight: Floats
+    hidden: Space | None
+    observed: Indices
+    hidden_labels: Hidden | None = None
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BinaryFit:
+    """The solution of one binary problem."""
+
+    primary: Scorer
+    secondary: Scorer | None
+    objective: float
+    n_iter: int
+    converged: bool

@@ -1,0 +1,180 @@
+"""Checks of labels, weights and hidden information, shared by every estimator."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from lupi.solvers.arrays import Floats, Indices, Matrix
+
+
+def count_rows(table: Any) -> int:
+    """The number of rows of an array, a sparse matrix, a frame or a list."""
+    if hasattr(table, "shape") and len(table.shape):
+        return int(table.shape[0])
+    return len(table) if hasattr(table, "__len__") else len(np.atleast_1d(table))
+
+
+def take_rows(table: Any, rows: Indices) -> Any:
+    """The given rows, by position. `rows` is ascending; all of them cost no copy."""
+    if len(rows) == table.shape[0]:
+        return table
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
+    """X as a finite dense or CSR matrix of floats, with its columns recorded or checked."""
+    try:
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+        )
+    except (ValueError, TypeError) as error:
+        words = X.select_dtypes(exclude=["number", "bool"]) if isinstance(X, pd.DataFrame) else None
+        if words is None or words.empty or "feature names" in str(error):
+            raise
+        raise ValueError(
+            f"{type(estimator).__name__} needs numbers in X, but the columns "
+            f"{list(words.columns[:5])} hold something else. Encode them in a Pipeline, or use "
+            "AutoClassifier, which takes raw data frames."
+        ) from error
+
+
+def split_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The labels that are present, and a mask of the rows that have one (not None or NaN)."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    # NumPy would turn NaN among strings into the word "nan", and integers beside NaN into floats.
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
+        y = y.to_numpy(dtype=object)
+    y = np.asarray(y)
+    if y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    labelled = ~pd.isna(y)
+    labels = y if labelled.all() else y[labelled]
+    if labels.dtype == object and len(labels):
+        kind = pd.api.types.infer_dtype(labels)
+        if kind in ("integer", "floating", "mixed-integer-float", "boolean"):
+            labels = np.array(labels.tolist())
+        elif kind.startswith("mixed"):
+            kinds = sorted({type(label).__name__ for label in labels})
+            raise ValueError(f"Unknown label type: y holds {kinds}. Use text or numbers, not both.")
+    return labels, labelled
+
+
+def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """The sorted classes, and each label's position among them."""
+    if labels.dtype.kind in "fc":
+        check_classification_targets(labels)
+    codes, classes = pd.factorize(labels, sort=True)
+    classes = np.asarray(classes).astype(labels.dtype)
+    if len(classes) < 2:
+        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+        raise ValueError(f"Training needs at least two classes, but the rows hold {found}.")
+    return classes, codes
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """One finite weight for each row, none negative and not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weight = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
+    if weight.min() < 0:
+        raise ValueError(f"sample_weight must not be negative, but holds {weight.min():g}.")
+    if not weight.any():
+        raise ValueError("Every sample_weight is zero: there is no row to train on.")
+    return weight
+
+
+def check_hidden(X: Any, hidden: Any) -> Any:
+    """`hidden` as a frame, a 2-D float array or a CSR matrix whose rows are those of X.
+
+    X is taken as the user gave it, so that a pandas index can be compared.
+    """
+    if hidden is None:
+        return None
+    if np.isscalar(hidden):
+        raise ValueError(
+            f"hidden must hold the values themselves, one row for each row of X, not {hidden!r}."
+        )
+    table = _as_table(hidden)
+    if table.shape[0] != count_rows(X):
+        raise ValueError(
+            f"hidden has {table.shape[0]} rows but X has {count_rows(X)}. Give one row of hidden "
+            "for each row of X, all NaN where there is no hidden information."
+        )
+    indexed = (pd.DataFrame, pd.Series)
+    if isinstance(X, indexed) and isinstance(hidden, indexed) and not X.index.equals(hidden.index):
+        raise ValueError(
+            f"The indexes of X and hidden differ{_first_difference(X.index, hidden.index)}. Rows "
+            "are never realigned silently: pass hidden.reindex(X.index) to match them by index, "
+            "or hidden.to_numpy() to match them by position."
+        )
+    return table
+
+
+def observed_rows(hidden: Any) -> NDArray[np.bool_]:
+    """Which rows of a checked `hidden` hold at least one value."""
+    if sparse.issparse(hidden):
+        missing = np.concatenate([[0], np.cumsum(np.isnan(hidden.data))])
+        return np.diff(missing[hidden.indptr]) < hidden.shape[1]
+    missing = np.asarray(pd.isna(hidden), dtype=bool)
+    if missing.size and not missing.any():
+        return np.ones(len(missing), dtype=bool)
+    return ~missing.all(axis=1)
+
+
+def _as_table(hidden: Any) -> Any:
+    if isinstance(hidden, pd.Series):
+        return hidden.to_frame()
+    if isinstance(hidden, pd.DataFrame):
+        return hidden
+    if sparse.issparse(hidden):
+        return sparse.csr_array(hidden.reshape(hidden.shape[0], -1), dtype=np.float64)
+    if isinstance(hidden, list | tuple):
+        hidden = _from_list(hidden)
+    elif isinstance(hidden, np.ma.MaskedArray):
+        hidden = np.where(hidden.mask, None, hidden.data)
+    array = np.asarray(hidden)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"hidden must have one or two dimensions, but has shape {array.shape}.")
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.dtype.kind in "biuf":
+        return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+    return pd.DataFrame(array).infer_objects()
+
+
+def _from_list(rows: Any) -> NDArray[Any]:
+    """A list of rows as an array. A bare None or NaN among longer rows is a missing row."""
+    widths = {len(row) for row in rows if pd.api.types.is_list_like(row)}
+    if len(widths) > 1:
+        raise ValueError(f"The rows of hidden differ in length: {sorted(widths)}.")
+    table = np.full((len(rows), max(widths, default=1)), None, dtype=object)
+    for position, row in enumerate(rows):
+        if widths and not pd.api.types.is_list_like(row) and not pd.isna(row):
+            raise ValueError(f"Row {position} of hidden is the single value {row!r}, not a row.")
+        table[position] = row
+    return table
+
+
+def _first_difference(visible: pd.Index, hidden: pd.Index) -> str:
+    for position, (ours, theirs) in enumerate(zip(visible, hidden, strict=True)):
+        if repr(ours) != repr(theirs):
+            return (
+                f", first at position {position}: X has {visible[position : position + 5].tolist()}"
+                f" where hidden has {hidden[position : position + 5].tolist()}"
+            )
+    return f" in type: X has {visible.dtype} and hidden has {hidden.dtype}"

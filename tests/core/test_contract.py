@@ -1,0 +1,302 @@
+"""The estimator contract, for every method in the registry."""
+
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold, cross_validate
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import lupi
+from lupi import HiddenInformationWarning
+from lupi.registry import METHODS, make_estimator
+
+VARIANTS = [
+    ("plain", {"loss": "hinge", "kernel": "rbf"}),
+    ("lir", {"loss": "hinge", "multi_class": "ovr"}),
+    ("lir", {"loss": "squared", "kernel": "rbf", "hidden_kernel": "rbf", "include_primary": True}),
+]
+
+
+def exact(name, parameters):
+    """An estimator whose answer does not depend on chance or on where its solver stops."""
+    estimator = make_estimator(name).set_params(**parameters)
+    wanted = {"tol": 1e-12, "random_state": 0}
+    return estimator.set_params(**{k: v for k, v in wanted.items() if k in estimator.get_params()})
+
+
+ESTIMATORS = []
+for case in [*((name, {}) for name in METHODS), *VARIANTS]:
+    try:
+        ESTIMATORS.append(exact(*case))
+    except ImportError:  # UNTIL-ALL-EXIST
+        continue
+
+
+@pytest.fixture(params=ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
+def model(request):
+    return clone(request.param)
+
+
+@pytest.fixture(params=[e for e in ESTIMATORS if e._uses_hidden], ids=lambda e: type(e).__name__)
+def learner(request):
+    """A model that learns from hidden information."""
+    return clone(request.param)
+
+
+def problem(n_classes=2, n_rows=60):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % n_classes
+    signal = np.eye(n_classes)[y]
+    X = rng.normal(size=(n_rows, 5)) + 2.0 * np.eye(5)[y]
+    H = 3 * signal @ rng.normal(size=(n_classes, 3)) + X[:, :3] + rng.normal(size=(n_rows, 3))
+    return X, y, H
+
+
+def scores(model, X):
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+
+
+def assert_same_model(first, second, X, atol=1e-4):
+    assert_allclose(scores(first, X), scores(second, X), atol=atol)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_import_changes_no_setting():
+    code = (
+        "import sklearn, numpy, warnings; before = sklearn.get_config(), numpy.geterr();"
+        "from lupi import LIRClassifier; import sys;"
+        "assert (sklearn.get_config(), numpy.geterr()) == before;"
+        "assert not {'numba', 'lightgbm'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_public_names_exist():
+    assert all(getattr(lupi, name).__name__ == name for name in lupi.__all__)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_string_labels_and_several_classes(model, n_classes):
+    X, y, H = problem(n_classes, 80)
+    names = np.array(["ant", "bee", "cat", "dog"])[y]
+    predicted = model.fit(X, names, hidden=H).predict(X)
+    assert_array_equal(model.classes_, np.unique(names))
+    assert np.mean(predicted == names) > 0.7
+    if hasattr(model, "predict_proba"):
+        proba = model.predict_proba(X)
+        assert_allclose(proba.sum(axis=1), 1)
+        assert_array_equal(model.classes_[proba.argmax(axis=1)], predicted)
+
+
+def test_minus_one_is_an_ordinary_class(model):
+    X, y, H = problem()
+    assert_array_equal(model.fit(X, 2 * y - 1, hidden=H).classes_, [-1, 1])
+
+
+def test_hidden_information_changes_the_model(learner):
+    X, y, H = problem()
+    other = clone(learner).fit(X, y, hidden=H[::-1])
+    assert np.abs(scores(learner.fit(X, y, hidden=H), X) - scores(other, X)).max() > 1e-4
+
+
+def test_frames_equal_arrays(model):
+    X, y, H = problem()
+    index = np.arange(len(y))[::-1] * 3
+    frame = pd.DataFrame(X, columns=list("abcde"), index=index)
+    hidden = pd.DataFrame(H, columns=list("pqr"), index=index)
+    from_frames = clone(model).fit(frame, pd.Series(y, index), hidden=hidden)
+    assert list(from_frames.feature_names_in_) == list("abcde")
+    assert_allclose(scores(from_frames, frame), scores(model.fit(X, y, hidden=H), X), atol=1e-4)
+
+
+def test_one_column_as_series_list_or_vector(learner):
+    X, y, H = problem()
+    expected = clone(learner).fit(X, y, hidden=H[:, :1])
+    for hidden in (H[:, 0], pd.Series(H[:, 0]), H[:, 0].tolist()):
+        assert_same_model(learner.fit(X, y, hidden=hidden), expected, X)
+
+
+def test_text_columns_and_missing_cells(learner):
+    X, y, H = problem()
+    hidden = pd.DataFrame({"size": H[:, 0], "grade": np.where(H[:, 1] > 0, "high", "low")})
+    hidden.loc[::7, "size"] = np.nan
+    hidden.loc[::5, "grade"] = None
+    as_category = clone(learner).fit(X, y, hidden=hidden.astype({"grade": "category"}))
+    assert learner.fit(X, y, hidden=hidden).score(X, y) > 0.75
+    assert_same_model(learner, as_category, X)
+
+
+@pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csc_array])
+def test_sparse_equals_dense(model, container):
+    X, y, H = problem()
+    X[np.abs(X) < 0.5] = 0
+    H[np.abs(H) < 0.5] = 0
+    from_sparse = clone(model).fit(container(X), y, hidden=H)
+    model.fit(X, y, hidden=H)
+    assert_allclose(scores(from_sparse, container(X)), scores(model, X), atol=1e-3)
+    assert clone(model).fit(X, y, hidden=container(H)).score(X, y) > 0.75
+
+
+def test_float32_equals_float64(model):
+    X, y, H = problem()
+    X, H = X.astype(np.float32), H.astype(np.float32)
+    double = clone(model).fit(X.astype(float), y, hidden=H.astype(float))
+    assert_same_model(model.fit(X, y, hidden=H), double, X, atol=1e-3)
+
+
+def test_rows_without_hidden_information_still_train(learner):
+    X, y, H = problem()
+    H[30:] = np.nan
+    as_list = [row.tolist() for row in H[:30]] + [None] * 30
+    assert_same_model(learner.fit(X, y, hidden=H), clone(learner).fit(X, y, hidden=as_list), X)
+    dropped = clone(learner).fit(X[:30], y[:30], hidden=H[:30])
+    assert np.abs(scores(learner, X) - scores(dropped, X)).max() > 1e-3
+
+
+@pytest.mark.parametrize("hidden", [None, np.full((60, 2), np.nan), np.empty((60, 0))])
+def test_no_hidden_information_warns(learner, hidden):
+    X, y, _ = problem()
+    with pytest.warns(HiddenInformationWarning):
+        learner.fit(X, y, hidden=hidden)
+    assert learner.score(X, y) > 0.75
+
+
+def test_plain_counterpart_needs_no_hidden_information(model):
+    X, y, _ = problem()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", HiddenInformationWarning)
+        assert model._plain_counterpart().fit(X, y).score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_integer_weights_equal_repeated_rows(model, n_classes):
+    X, y, H = problem(n_classes)
+    H[::7] = np.nan
+    weight = np.random.default_rng(1).integers(0, 4, len(y))
+    rows = np.repeat(np.arange(len(y)), weight)
+    repeated = clone(model).fit(X[rows], y[rows], hidden=H[rows])
+    assert_same_model(model.fit(X, y, hidden=H, sample_weight=weight), repeated, X, atol=1e-3)
+
+
+def test_inputs_are_not_modified(model):
+    X, y, H = problem(3)
+    H[::7] = np.nan
+    H[1, 1] = np.nan
+    arrays = [X, y, H, np.linspace(0.5, 2, len(y))]
+    copies = [array.copy() for array in arrays]
+    for array in arrays:
+        array.flags.writeable = False
+    model.fit(X, y, hidden=H, sample_weight=arrays[3]).predict(X)
+    for array, copy in zip(arrays, copies, strict=True):
+        assert_array_equal(array, copy)
+
+
+def test_misaligned_rows_are_refused(learner):
+    X, y, H = problem()
+    with pytest.raises(ValueError, match=r"59.*60"):
+        learner.fit(X, y, hidden=H[1:])
+    with pytest.raises(ValueError, match=r"indexes.*\[0, 1.*\[59, 58"):
+        learner.fit(pd.DataFrame(X), y, hidden=pd.DataFrame(H)[::-1])
+
+
+def test_infinite_hidden_values_are_refused(learner):
+    X, y, H = problem()
+    H[3, 1] = np.inf
+    with pytest.raises(ValueError, match="infinit"):
+        learner.fit(X, y, hidden=H)
+
+
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_unlabelled_rows(model, missing):
+    X, y, H = problem()
+    labels = [missing if i >= 40 else "ab"[label] for i, label in enumerate(y)]
+    if model._takes_unlabelled:
+        assert list(model.fit(X, labels, hidden=H).classes_) == ["a", "b"]
+    else:
+        with pytest.raises(ValueError, match="AutoClassifier or DistillationClassifier"):
+            model.fit(X, labels, hidden=H)
+
+
+def test_every_parameter_is_checked(model):
+    X, y, H = problem()
+    for name in model.get_params(deep=False):
+        with pytest.raises(ValueError, match=name):
+            clone(model).set_params(**{name: -1.5j}).fit(X, y, hidden=H)
+
+
+def test_clone_pickle_and_refit(model):
+    X, y, H = problem(3)
+    expected = scores(model.fit(X, y, hidden=H), X)
+    assert_array_equal(scores(pickle.loads(pickle.dumps(model)), X), expected)
+    assert_array_equal(scores(clone(model).fit(X, y, hidden=H), X), expected)
+    model.fit(X[:, :3], y % 2, hidden=H[:, :2])
+    assert_array_equal(scores(model.fit(X, y, hidden=H), X), expected)
+
+
+def test_grid_equals_separate_fits(model):
+    X, y, H = problem(3)
+    grid = list(ParameterGrid(model._tuning_grid()))
+    candidates = grid[:: max(1, len(grid) // 3)]
+    for parameters, fitted in zip(candidates, model._fit_grid(X, y, H, candidates), strict=True):
+        alone = clone(model).set_params(**parameters).fit(X, y, hidden=H)
+        assert_same_model(fitted, alone, X, atol=1e-3)
+
+
+@pytest.fixture(params=[False, True], ids=["routing_off", "routing_on"])
+def routing(request):
+    with sklearn.config_context(enable_metadata_routing=request.param), warnings.catch_warnings():
+        warnings.simplefilter("error", HiddenInformationWarning)
+        yield request.param
+
+
+def fold_models(model, X, y, H):
+    folds = StratifiedKFold(2).split(X, y)
+    return [clone(model).fit(X[train], y[train], hidden=H[train]) for train, _ in folds]
+
+
+def test_pipeline(model, routing):
+    X, y, H = problem()
+    pipeline = Pipeline([("scale", StandardScaler()), ("model", clone(model))])
+    pipeline.fit(X, y, **{"hidden" if routing else "model__hidden": H})
+    scaled = StandardScaler().fit_transform(X)
+    assert_allclose(scores(pipeline, X), scores(model.fit(scaled, y, hidden=H), scaled))
+
+
+def test_grid_search(model, routing):
+    X, y, H = problem()
+    grid = {name: values[:2] for name, values in list(model._tuning_grid().items())[:1]}
+    search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(X, y, hidden=H)
+    assert_same_model(search, model.set_params(**search.best_params_).fit(X, y, hidden=H), X)
+
+
+def test_cross_validate(model, routing):
+    X, y, H = problem()
+    result = cross_validate(model, X, y, cv=2, params={"hidden": H}, return_estimator=True)
+    for fitted, expected in zip(result["estimator"], fold_models(model, X, y, H), strict=True):
+        assert_same_model(fitted, expected, X)
+
+
+def test_calibration(model, routing):
+    X, y, H = problem()
+    calibrated = CalibratedClassifierCV(model, cv=2).fit(X, y, hidden=H)
+    assert_allclose(calibrated.predict_proba(X).sum(axis=1), 1)
+    parts = calibrated.calibrated_classifiers_
+    for part, expected in zip(parts, fold_models(model, X, y, H), strict=True):
+        assert_same_model(part.estimator, expected, X)
