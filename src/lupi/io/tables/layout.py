@@ -1,0 +1,185 @@
+"""Find the table among the rows of a text file or a sheet: its header, its body and its end."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from lupi.io.tables.cells import MISSING_IN_NUMBERS, cell_text, clean
+from lupi.io.tables.dates import is_date
+from lupi.io.tables.delimited import Row
+from lupi.io.tables.numbers import is_number
+from lupi.io.tables.options import MAX_COLUMNS, ReadOptions, TableError, counted, notice, quoted
+
+_SAMPLE_ROWS = 100
+_FOOTER_ROWS = 10
+_TOTAL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean):?", re.I)
+
+
+def find_table(
+    rows: Iterator[Row], name: str, options: ReadOptions
+) -> tuple[list[str], Iterator[Row]]:
+    """The column names ("" where there is none) and the data rows, all of that width."""
+    if options.skip_rows:
+        rows = (row for row in rows if not any(row[0] in span for span in options.skip_rows))
+    if options.header_row:
+        rows = (row for row in rows if row[0] >= (options.header_row or 0))
+    rows = (row for row in rows if not _is_blank(row[1]))
+    sample = list(islice(rows, 1))
+    if not sample:
+        after = f" from row {options.header_row} on" if options.header_row else ""
+        raise TableError(f"{name} is empty{after}.")
+    check_width(len(sample[0][1]), name)
+    sample += islice(rows, _SAMPLE_ROWS)
+    if not options.header_row:
+        sample = _without_titles(sample, name, options)
+    first = sample[0]
+    if options.no_header:
+        width = max(_extent(cells) for _, cells in sample if len(cells) == len(first[1]))
+        names = [str(position + 1) for position in range(width)]
+    else:
+        sample = sample[1:]
+        names = [clean(cell_text(cell)) for cell in first[1][: _extent(first[1])]]
+        if not options.header_row and _looks_like_data(first[1], sample):
+            raise TableError(
+                f"{name}, row {first[0]}: this looks like data, not column names. Pass --no-header "
+                f"to name the columns 1, 2, ..., or --header-row {first[0]} if these are the names."
+            )
+    check_width(len(names), name)
+    body = _without_footer(chain(sample, rows), name, len(names))
+    return names, _of_equal_width(body, name, first, len(names), options)
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MAX_COLUMNS:
+        raise TableError(f"{name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+
+
+def _is_filled(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    # The first cell decides for nearly every row, and this runs on millions.
+    return not (cells and (_is_filled(cells[0]) or any(map(_is_filled, cells))))
+
+
+def _filled(cells: list[Any]) -> list[str]:
+    return [cell_text(cell).strip() for cell in cells if _is_filled(cell)]
+
+
+def _extent(cells: list[Any]) -> int:
+    """The width of a row without the empty cells at its end."""
+    return next((n for n in range(len(cells), 0, -1) if _is_filled(cells[n - 1])), 0)
+
+
+def _is_value(text: str) -> bool:
+    return is_number(text) or is_date(text)
+
+
+def _without_titles(sample: list[Row], name: str, options: ReadOptions) -> list[Row]:
+    """Drop the rows above the header, which are much emptier than the table is wide."""
+    usual_length = Counter(len(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
+    width = max(sum(map(_is_filled, cells)) for _, cells in sample if len(cells) == usual_length)
+
+    def is_title(position: int) -> bool:
+        number, cells = sample[position]
+        filled = _filled(cells)
+        if len(cells) == usual_length and len(filled) >= width:
+            return False
+        if options.no_header:  # A first row of data may well be sparse.
+            return len(filled) == 1 and not _is_value(filled[0]) and width > 2
+        stands_apart = sample[position + 1][0] > number + 1
+        names_follow = not any(map(_is_value, _filled(sample[position + 1][1])))
+        sparse = len(filled) <= width / 2 and (
+            len(filled) == 1 or names_follow or _extent(cells) < 3
+        )
+        under_index = _extent(cells) == width == len(filled) + 1 and not _is_filled(cells[0])
+        return not under_index and (
+            sparse or filled[0].startswith("#") or (stands_apart and names_follow)
+        )
+
+    start = next((n for n in range(len(sample) - 1) if not is_title(n)), len(sample) - 1)
+    if start:
+        notice(
+            f"{name}: skipped {counted(start, 'title row')} above row {sample[start][0]} "
+            f"({quoted(_filled(sample[0][1])[0])}). If that is wrong, pass --header-row."
+        )
+    return sample[start:]
+
+
+def _looks_like_data(header: list[Any], body: list[Row]) -> bool:
+    """Whether numbers stand above numbers, and no word does."""
+    words_above_numbers = numbers_above_numbers = 0
+    for position, cell in enumerate(header):
+        text = clean(cell_text(cell))
+        below = (cells[position] for _, cells in body[:5] if position < len(cells))
+        if text.lower() not in MISSING_IN_NUMBERS and any(_is_value(cell_text(c)) for c in below):
+            if not _is_value(text):
+                words_above_numbers += 1
+                break
+            numbers_above_numbers += 1
+    return numbers_above_numbers > 0 and not words_above_numbers
+
+
+def _without_footer(rows: Iterator[Row], name: str, width: int) -> Iterator[Row]:
+    """Drop notes that stand apart below the table, and a last row of totals."""
+    tail = deque(islice(rows, _FOOTER_ROWS))
+    for row in rows:
+        tail.append(row)
+        yield tail.popleft()
+    last = list(tail)
+    for position in range(1, len(last) if width > 2 else 0):
+        stands_apart = last[position][0] > last[position - 1][0] + 1
+        if stands_apart and all(_is_note(cells) for _, cells in last[position:]):
+            text = quoted(_filled(last[position][1])[0])
+            notice(
+                f"{name}: skipped the notes below the table, from row {last[position][0]} ({text})."
+            )
+            del last[position:]
+            break
+    while len(last) > 1 and _is_total(last[-1][1], last[:-1]):
+        number, cells = last.pop()
+        notice(
+            f"{name}: skipped row {number} ({quoted(_filled(cells)[0])}), which sums up the rest."
+        )
+    yield from last
+
+
+def _is_note(cells: list[Any]) -> bool:
+    filled = _filled(cells)
+    return len(filled) == 1 and not _is_value(filled[0]) and not re.fullmatch(r"[\w-]+", filled[0])
+
+
+def _is_total(cells: list[Any], above: list[Row]) -> bool:
+    label, *rest = _filled(cells)
+    return (
+        bool(_TOTAL.fullmatch(label))
+        and all(map(is_number, rest))
+        and not any(label in _filled(other) for _, other in above)
+        # "average" is also a rating, so a row with every cell filled needs a plainer word.
+        and (len(rest) + 1 < len(cells) or label.lower() not in ("average", "mean"))
+    )
+
+
+def _of_equal_width(
+    rows: Iterator[Row], name: str, first: Row, width: int, options: ReadOptions
+) -> Iterator[Row]:
+    header = None if options.no_header else first[1]
+    for row in rows:
+        number, cells = row
+        if cells == header:
+            notice(f"{name}: skipped rows that repeat the header.")
+        elif len(cells) == width:
+            yield row
+        elif len(cells) > width and _extent(cells) <= width:
+            yield number, cells[:width]
+        else:
+            found = _extent(cells) if len(cells) > width else len(cells)
+            raise TableError(
+                f"{name}, row {number}: it has {counted(found, 'cell')}, but "
+                f"{'the header in ' if header else ''}row {first[0]} has {width}. Correct it, or "
+                f"leave it out with --skip-rows {number}. If the whole file is misread, pass "
+                "--separator or --header-row."
+            )

@@ -1,0 +1,65 @@
+"""Find the columns that a model should not learn from, and those that were probably misread."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from lupi.io.tables.options import MAX_CATEGORIES, TableError, listed, notice, quoted
+
+EMPTY, IDENTIFIER = "empty", "looks like a row identifier"
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rowid|no|nr|code)\.?$|^id[\W_]|^unnamed|^#$)"
+    r"|[a-z]I[Dd]$"
+)
+_FEW_ROWS = 20
+_MANY_CATEGORIES = 50
+
+
+def reason_to_leave_out(column: pd.Series) -> str | None:
+    known = column.dropna()
+    if known.empty:
+        return EMPTY
+    return IDENTIFIER if _is_identifier(known) else None
+
+
+def _is_identifier(known: pd.Series) -> bool:
+    named = bool(_IDENTIFIER_NAME.search(str(known.name)))
+    if known.dtype == object:
+        return (named or len(known) >= _FEW_ROWS) and known.nunique() > max(0.9 * len(known), 2)
+    values = known.to_numpy()
+    if values.dtype.kind != "f" or (values % 1).any():
+        return False
+    count = len(np.unique(values))
+    if named:
+        return count > max(0.9 * len(values), 2)
+    # Under any other name only a counter is suspect: incomes are whole and distinct too.
+    return count == len(values) >= _FEW_ROWS and np.ptp(values) < 1.25 * count
+
+
+def check_categories(column: pd.Series) -> None:
+    """Refuse or point out a text column that is unlikely to hold categories."""
+    name, known = quoted(column.name), column.dropna()
+    values = known.unique().tolist()
+    if len(values) > MAX_CATEGORIES:
+        raise TableError(
+            f"Column {name} has {len(values):,} different texts, such as {quoted(values[0])}. The "
+            f"limit is {MAX_CATEGORIES:,} categories. Leave it out with --ignore {name}."
+        )
+    if len(values) > _MANY_CATEGORIES or (len(values) > 10 and all(v[0].isdigit() for v in values)):
+        notice(
+            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. If "
+            f"it says which rows belong together, pass --group {name}; to leave it out, --ignore {name}."
+        )
+    check_spellings(column.name, values)
+
+
+def check_spellings(name: object, values: list[str]) -> None:
+    counts = Counter(value.casefold() for value in values)
+    if alike := sorted((v for v in values if counts[v.casefold()] > 1), key=str.casefold):
+        notice(
+            f"Column {quoted(name)} has values that differ only in letter case "
+            f"({listed(alike, 4)}). They are kept apart."
+        )
