@@ -19,7 +19,7 @@ from lupi.core.kernels import Kernel, check_kernel_memory, make_kernel
 from lupi.core.problem import BinaryFit, BinaryProblem, Space
 from lupi.core.validation import take_rows
 from lupi.solvers.arrays import Floats, Indices, Matrix
-from lupi.solvers.design import product
+from lupi.solvers.products import product
 
 _KERNEL_PARAMETERS = ("kernel", "gamma", "degree", "coef0")
 # The parameters that decide what the binary problems are, rather than how they are solved.
@@ -189,11 +189,12 @@ def _problem_on(plan: _Plan, rows: Indices) -> BinaryProblem:
         part.within(rows) if part and len(rows) < len(data.y) else part
         for part in (data.hidden, data.hidden_labels)
     )
+    weight = take_rows(data.weight, rows)
     return BinaryProblem(
-        primary=Space(take_rows(data.X, rows), plan.kernel),
+        primary=Space(take_rows(data.X, rows), plan.kernel, weight),
         y=np.empty(0),
-        weight=take_rows(data.weight, rows),
-        hidden=Space(hidden.values, plan.hidden_kernel) if hidden else None,
+        weight=weight,
+        hidden=Space(hidden.values, plan.hidden_kernel, weight[hidden.rows]) if hidden else None,
         observed=hidden.rows if hidden else rows[:0],
         hidden_labels=labels,
     )

@@ -7,12 +7,14 @@ from typing import Any
 from lupi.core.base import Hidden
 from lupi.core.kernels import Kernel
 from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.design import Columns
 from lupi.solvers.factor import GramFactor, RowSpan, factor_gram, is_wide
+from lupi.solvers.newton import Solution
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """A score function: `coef` is on the columns if linear, or on the space's rows with a kernel."""
+    """A score function: `coef` is on the columns if linear, or else on the space's rows."""
 
     coef: Floats
     intercept: float
@@ -20,10 +22,11 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Space:
-    """The rows that one model is trained on, and its kernel (None if linear)."""
+    """The rows that one model is trained on, its kernel (None if linear) and their weights."""
 
     X: Matrix
     kernel: Kernel | None
+    weight: Floats
 
     @cached_property
     def _reduced(self) -> GramFactor | RowSpan | None:
@@ -36,6 +39,11 @@ class Space:
         """A matrix on which a linear model with a ridge penalty is this space's model."""
         return self.X if self._reduced is None else self._reduced.features
 
+    @cached_property
+    def columns(self) -> Columns:
+        """The features as the Newton solver takes them."""
+        return Columns(self.features, self.weight)
+
     def scorer(self, coef: Floats, intercept: float) -> Scorer:
         """The score function that is `features @ coef + intercept` on the training rows."""
         if isinstance(self._reduced, GramFactor):
@@ -43,6 +51,17 @@ class Space:
         elif self._reduced is not None:
             coef, intercept = self._reduced.expand(coef, intercept)
         return Scorer(coef, float(intercept))
+
+
+@dataclass(frozen=True)
+class BinaryFit:
+    """The solution of one binary problem."""
+
+    primary: Scorer
+    secondary: Scorer | None
+    objective: float
+    n_iter: int
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -61,13 +80,12 @@ class BinaryProblem:
     hidden_labels: Hidden | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
 
-
-@dataclass(frozen=True)
-class BinaryFit:
-    """The solution of one binary problem."""
-
-    primary: Scorer
-    secondary: Scorer | None
-    objective: float
-    n_iter: int
-    converged: bool
+    def fit_from(self, solution: Solution) -> BinaryFit:
+        """A solution on `primary.columns`, and perhaps `hidden.columns`, as score functions."""
+        split, secondary = self.primary.columns.width, None
+        primary = self.primary.scorer(*self.primary.columns.model(solution.theta[:split]))
+        if self.hidden is not None and len(solution.theta) > split:
+            secondary = self.hidden.scorer(*self.hidden.columns.model(solution.theta[split:]))
+        return BinaryFit(
+            primary, secondary, solution.objective, solution.n_iter, solution.converged
+        )

@@ -1,27 +1,160 @@
-"""Products with a data matrix, in float64, without copying it."""
+"""How coefficients become scores: the linear part of every objective."""
+
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
-from lupi.solvers.arrays import Floats, Matrix
-
-BLOCK = 2**16  # Cells converted or gathered at a time: small enough to stay in the cache.
-
-
-def product(X: Matrix, coef: Floats) -> Floats:
-    """X @ coef."""
-    if X.dtype == np.float64 or sparse.issparse(X):
-        return X @ coef
-    step = max(1, BLOCK // X.shape[1])
-    return np.concatenate([X[start : start + step] @ coef for start in range(0, len(X), step)])
+from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.products import BLOCK, product, transposed_product
 
 
-def transposed_product(X: Matrix, values: Floats) -> Floats:
-    """X.T @ values."""
-    if X.dtype == np.float64 or sparse.issparse(X):
-        return X.T @ values
-    step = max(1, BLOCK // X.shape[1])
-    total = np.zeros((X.shape[1], *values.shape[1:]))
-    for start in range(0, len(X), step):
-        total += X[start : start + step].T @ values[start : start + step]
-    return total
+class Design(Protocol):
+    """A linear map from the coefficients theta to one or two scores for each row.
+
+    Scores and slopes have shape (1 or 2, rows). Curvatures have shape (1, rows), or (3, rows)
+    for the second derivatives in (f, f), (g, g) and (f, g).
+    """
+
+    penalty: Floats  # The objective holds penalty @ theta**2 / 2. Intercepts have 0.
+    size: int  # The number of stored cells, as a measure of cost.
+
+    def scores(self, theta: Floats) -> Floats: ...
+
+    def pull(self, slopes: Floats) -> Floats:
+        """The transpose of `scores`."""
+
+    def gram(self, rows: Indices, curvature: Floats) -> Floats:
+        """The Hessian in theta of the given rows, whose curvatures these are."""
+
+    def diagonal(self, curvature: Floats) -> Floats:
+        """The diagonal of the Hessian of all rows."""
+
+
+class Columns:
+    """The score (x - centre) @ coef + level, with theta = (coef, level).
+
+    Centring keeps the intercept apart from the coefficients, whatever the columns' means. Small
+    matrices are centred in a copy, which makes every later product a single call; large ones
+    are centred on the fly.
+    """
+
+    def __init__(self, X: Matrix, weight: Floats) -> None:
+        self.X = X
+        self.width = X.shape[1] + 1
+        self.centre = transposed_product(X, weight) / weight.sum()
+        self._copy: Floats | None = None
+        if X.shape[0] * X.shape[1] <= 8 * BLOCK and not sparse.issparse(X):
+            self._copy = self._centred(X)
+
+    def scores(self, theta: Floats) -> Floats:
+        if self._copy is not None:
+            return self._copy @ theta
+        scores = product(self.X, theta[:-1])
+        scores += theta[-1] - self.centre @ theta[:-1]
+        return scores
+
+    def pull(self, slopes: Floats) -> Floats:
+        """The transpose of `scores`, for one vector or for each column of a matrix."""
+        if self._copy is not None:
+            return self._copy.T @ slopes
+        total = slopes.sum(axis=0)
+        pulled = transposed_product(self.X, slopes)
+        pulled -= np.multiply.outer(self.centre, total)
+        return np.concatenate([pulled, [total]])
+
+    def take(self, rows: Indices) -> Floats:
+        """A new dense array of these rows, centred, with a last column of ones."""
+        if self._copy is not None:
+            return self._copy.take(rows, axis=0)
+        return self._centred(self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows])
+
+    def diagonal(self, curvature: Floats) -> Floats:
+        total = curvature.sum()
+        squares = transposed_product(self.X, curvature, squared=True)
+        shift = self.centre * (2 * transposed_product(self.X, curvature) - total * self.centre)
+        return np.append(np.maximum(squares - shift, 1e-14 * squares), total)
+
+    def model(self, theta: Floats) -> tuple[Floats, float]:
+        """The coefficients and the intercept on the columns as given."""
+        return theta[:-1], float(theta[-1] - self.centre @ theta[:-1])
+
+    def _centred(self, X: Floats) -> Floats:
+        block = np.ones((len(X), self.width))
+        np.subtract(X, self.centre, out=block[:, :-1])
+        return block
+
+
+class LinearScores:
+    """f on the primary columns for every row and, if given, g on the hidden ones.
+
+    `hidden` has a row for each of the ascending rows `observed`; elsewhere g is 0. theta is the
+    primary part followed by the hidden part.
+    """
+
+    def __init__(
+        self,
+        primary: Columns,
+        alpha: float,
+        hidden: Columns | None = None,
+        hidden_alpha: float = 1.0,
+        observed: Indices | None = None,
+    ) -> None:
+        self.primary, self.hidden = primary, hidden
+        self.n_rows = primary.X.shape[0]
+        self.size = primary.X.size + (hidden.X.size if hidden else 0)
+        self.split = primary.width
+        self.penalty = np.full(self.split + (hidden.width if hidden else 0), float(hidden_alpha))
+        self.penalty[: self.split] = alpha
+        self.penalty[[self.split - 1, -1]] = 0.0
+        self.observed: Indices | slice = slice(None)
+        self.slots = np.arange(self.n_rows if hidden else 0)  # Each row's row in `hidden`, or -1.
+        if hidden and observed is not None and len(observed) < self.n_rows:
+            self.observed = observed
+            self.slots[:] = -1
+            self.slots[observed] = np.arange(len(observed))
+
+    def scores(self, theta: Floats) -> Floats:
+        if self.hidden is None:
+            return self.primary.scores(theta)[None]
+        scores = np.zeros((2, self.n_rows))
+        scores[0] = self.primary.scores(theta[: self.split])
+        scores[1, self.observed] = self.hidden.scores(theta[self.split :])
+        return scores
+
+    def pull(self, slopes: Floats) -> Floats:
+        pulled = self.primary.pull(slopes[0])
+        if self.hidden is None:
+            return pulled
+        return np.concatenate([pulled, self.hidden.pull(slopes[1, self.observed])])
+
+    def gram(self, rows: Indices, curvature: Floats) -> Floats:
+        width, split = len(self.penalty), self.split
+        gram = np.zeros((width, width))
+        step = max(BLOCK // width, width)
+        for start in range(0, len(rows), step):
+            some, second = rows[start : start + step], curvature[:, start : start + step]
+            x = self.primary.take(some)
+            if self.hidden is not None:
+                # Slot -1 takes the last row, to no effect: a row without g has no curvature in g.
+                h = self.hidden.take(self.slots[some])
+                if second[2].any():
+                    gram[:split, split:] += x.T @ (h * second[2, :, None])
+                gram[split:, split:] += _weighted_square(h, second[1])
+            gram[:split, :split] += _weighted_square(x, second[0])
+        gram[split:, :split] = gram[:split, split:].T
+        return gram
+
+    def diagonal(self, curvature: Floats) -> Floats:
+        diagonal = self.primary.diagonal(np.maximum(curvature[0], 0))
+        if self.hidden is None:
+            return diagonal
+        return np.concatenate([diagonal, self.hidden.diagonal(curvature[1, self.observed])])
+
+
+def _weighted_square(block: Floats, weight: Floats) -> Floats:
+    """block.T @ diag(weight) @ block. May overwrite `block`."""
+    if weight.min() < 0:
+        return block.T @ (block * weight[:, None])
+    block *= np.sqrt(weight)[:, None]
+    return block.T @ block

@@ -1,0 +1,116 @@
+"""Loss inequality regularization."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.regularized import ALPHAS, RegularizedClassifier
+
+
+class LIRClassifier(RegularizedClassifier):
+    """Loss inequality regularization: hidden columns as the features of a second model.
+
+    A model g = v.h + c on the hidden columns should fit no worse than the model f = w.x + b, so
+    a row where f has the lower loss is taken as a sign of overfitting. With A_i = L(y_i, f_i) and
+    B_i = L(y_i, g_i), it minimizes
+
+        sum_i A_i + alpha/2 |w|^2 + hidden_alpha/2 |v|^2
+        + sum_{i in O} (hidden_weight B_i + coupling max(0, B_i - A_i))
+
+    O is the rows that have hidden information; the others keep the ordinary loss alone. From
+    Wang and Ji, "Classifier learning with hidden information" (2015).
+
+    Parameters
+    ----------
+    loss : {"squared", "hinge", "squared_hinge", "logistic"}
+        The loss L. Only the logistic loss gives `predict_proba`.
+    alpha : float
+        The ridge penalty on w.
+    coupling : float
+        Up to 1 the objective is convex and the result is its optimum. Above 1 the result is a
+        local optimum, reached by monotone descent from the solution for 1.
+    hidden_alpha : float
+        The ridge penalty on v.
+    hidden_weight : float
+        The weight of the secondary model's own loss.
+    include_primary : bool
+        Give the secondary model the visible columns too, before the hidden ones (LIR*).
+    kernel : {"linear", "rbf", "poly"} or callable
+        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
+    gamma, degree, coef0
+        The kernel's width, degree and constant, as in SVC.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the secondary model.
+    multi_class : {"ovo", "ovr"}
+        One binary problem for each pair of classes, or for each class against the rest.
+    hidden_transformer : "auto", None or transformer
+        "auto" one-hot encodes text, fills single missing cells and standardizes. None takes the
+        hidden columns as they are.
+    tol : float
+        The largest relative distance of the objective from its optimum.
+    max_iter : int
+        The limit on iterations for each binary problem.
+    random_state : int, RandomState or None
+        Accepted so that the estimators are interchangeable. The solver is deterministic.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        v and c, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective's value, summed over the binary problems.
+    n_iter_ : array
+        The iterations that each binary problem took.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "logistic",
+        alpha: float = 1.0,
+        coupling: float = 0.5,
+        hidden_alpha: float = 1.0,
+        hidden_weight: float = 1.0,
+        include_primary: bool = False,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.coupling = coupling
+        self.hidden_alpha = hidden_alpha
+        self.hidden_weight = hidden_weight
+        self.include_primary = include_primary
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        return self._solve_with(problem, lir_coupling=self.coupling)
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"alpha": ALPHAS, "coupling": [0.3, 0.9], "hidden_alpha": [30.0, 1.0]}

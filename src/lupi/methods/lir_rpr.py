@@ -1,0 +1,169 @@
+"""Loss inequality and relationship preserving regularization together."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from lupi.core.base import TrainingData
+from lupi.core.parameters import NON_NEGATIVE, NONE, Rule
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.regularized import ALPHAS, RegularizedClassifier
+
+_COLUMNS = NONE | Rule("a list of columns", pd.api.types.is_list_like)
+
+
+class LIRRPRClassifier(RegularizedClassifier):
+    """The terms of `LIRClassifier` and of `RPRClassifier` in one objective.
+
+    Each term uses the rows that have a value in at least one of its columns; rows with none keep
+    the ordinary loss alone. From Wang and Ji, "Classifier learning with hidden information"
+    (2015), where it is RPR+LIR.
+
+    Parameters
+    ----------
+    loss : {"squared", "hinge", "squared_hinge", "logistic"}
+        The loss L. Only the logistic loss gives `predict_proba`.
+    alpha : float
+        The ridge penalty on w.
+    lir_coupling : float
+        The `coupling` of `LIRClassifier`.
+    rpr_coupling : float
+        The `coupling` of `RPRClassifier`.
+    hidden_alpha : float
+        The ridge penalty on v.
+    hidden_weight : float
+        The weight of the secondary model's own loss.
+    include_primary : bool
+        Give the secondary model the visible columns too, before the hidden ones (LIR*).
+    feature_columns : list of names or positions, optional
+        The hidden columns that the secondary model sees. By default, all.
+    label_columns : list of names or positions, optional
+        The hidden columns whose relationships are preserved. By default, all.
+    kernel : {"linear", "rbf", "poly"} or callable
+        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
+    gamma, degree, coef0
+        The kernel's width, degree and constant, as in SVC.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the secondary model.
+    multi_class : {"ovo", "ovr"}
+        One binary problem for each pair of classes, or for each class against the rest.
+    hidden_transformer : "auto", None or transformer
+        "auto" one-hot encodes text, fills single missing cells and standardizes. None takes the
+        hidden columns as they are.
+    tol : float
+        The largest relative distance of the objective from its optimum.
+    max_iter : int
+        The limit on iterations for each binary problem.
+    random_state : int, RandomState or None
+        Accepted so that the estimators are interchangeable. The solver is deterministic.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        v and c, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective's value, summed over the binary problems.
+    n_iter_ : array
+        The iterations that each binary problem took.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "lir_coupling": NON_NEGATIVE,
+        "rpr_coupling": NON_NEGATIVE,
+        "feature_columns": _COLUMNS,
+        "label_columns": _COLUMNS,
+    }
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        alpha: float = 1.0,
+        lir_coupling: float = 0.5,
+        rpr_coupling: float = 1.0,
+        hidden_alpha: float = 1.0,
+        hidden_weight: float = 1.0,
+        include_primary: bool = False,
+        feature_columns: Any = None,
+        label_columns: Any = None,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.lir_coupling = lir_coupling
+        self.rpr_coupling = rpr_coupling
+        self.hidden_alpha = hidden_alpha
+        self.hidden_weight = hidden_weight
+        self.include_primary = include_primary
+        self.feature_columns = feature_columns
+        self.label_columns = label_columns
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _add_hidden(self, data: TrainingData, hidden: Any) -> TrainingData:
+        features = _select(hidden, self.feature_columns, "feature_columns")
+        labels = _select(hidden, self.label_columns, "label_columns")
+        data = super()._add_hidden(data, features)
+        encoded = data.hidden if labels is features else self._encode_hidden(data, labels)[1]
+        return replace(data, hidden_labels=encoded)
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        return self._solve_with(
+            problem,
+            lir_coupling=self.lir_coupling,
+            labels=problem.hidden_labels,
+            rpr_coupling=self.rpr_coupling,
+        )
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"alpha": ALPHAS, "lir_coupling": [0.3, 0.9], "rpr_coupling": [0.3, 3.0]}
+
+
+def _select(hidden: Any, columns: Any, parameter: str) -> Any:
+    """The columns given by name, by position or by a mask."""
+    if columns is None:
+        return hidden
+    width, columns = hidden.shape[1], list(columns)
+    is_frame = isinstance(hidden, pd.DataFrame)
+    names = list(hidden.columns) if is_frame else []
+    if len(columns) == width and all(map(pd.api.types.is_bool, columns)):
+        columns = [j for j in range(width) if columns[j]]
+    positions = []
+    for column in columns:
+        if isinstance(column, str) and column in names:
+            positions.append(names.index(column))
+        elif isinstance(column, Integral) and -width <= int(column) < width:
+            positions.append(int(column) % width)
+        else:
+            known = f"the columns {names}" if is_frame else f"{width} unnamed columns"
+            raise ValueError(f"{parameter} asks for {column!r}, but hidden has {known}.")
+    return hidden.iloc[:, positions] if is_frame else hidden[:, positions]

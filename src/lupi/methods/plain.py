@@ -1,0 +1,80 @@
+"""The baseline, with the losses, kernels and solvers of the other methods."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.regularized import RegularizedClassifier
+
+
+class PlainClassifier(RegularizedClassifier):
+    """Regularized least squares, an SVM or logistic regression, without hidden information.
+
+    With f = w.x + b, it minimizes `sum_i L(y_i, f_i) + alpha/2 |w|^2`. For two classes this is
+    scikit-learn's `RidgeClassifier(alpha / 2)`, `SVC(C=1 / alpha)` or
+    `LogisticRegression(C=1 / alpha)`. `fit` accepts `hidden` and ignores its values.
+
+    Parameters
+    ----------
+    loss : {"squared", "hinge", "squared_hinge", "logistic"}
+        The loss L. Only the logistic loss gives `predict_proba`.
+    alpha : float
+        The ridge penalty on w.
+    kernel : {"linear", "rbf", "poly"} or callable
+        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
+    gamma, degree, coef0
+        The kernel's width, degree and constant, as in SVC.
+    multi_class : {"ovo", "ovr"}
+        One binary problem for each pair of classes, or for each class against the rest.
+    tol : float
+        The largest relative distance of the objective from its optimum.
+    max_iter : int
+        The limit on iterations for each binary problem.
+    random_state : int, RandomState or None
+        Accepted so that the estimators are interchangeable. The solver is deterministic.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    objective_ : float
+        The objective's value, summed over the binary problems.
+    n_iter_ : array
+        The iterations that each binary problem took.
+    """
+
+    _uses_hidden = False
+    _has_secondary = False
+
+    def __init__(
+        self,
+        *,
+        loss: str = "logistic",
+        alpha: float = 1.0,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        multi_class: str = "ovo",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.multi_class = multi_class
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        return self._solve_with(problem)
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        # With one parameter to tune, the baseline can afford finer steps than any other method.
+        return {"alpha": [1e4, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01]}

@@ -1,0 +1,121 @@
+"""The Newton direction: by Cholesky while that is cheap, and by conjugate gradients otherwise."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.design import Design
+from lupi.solvers.terms import Terms
+
+ALWAYS_FACTOR = 256  # Up to this many coefficients, forming the Hessian beats iterating.
+_ALWAYS_ROOM = 2**22  # Cells of Hessian allowed even if the input is smaller.
+_MAX_CG_STEPS = 2000
+
+
+class NewtonSystem:
+    """Solves Hessian @ step = -gradient, and adapts its means to what has worked so far."""
+
+    def __init__(self, design: Design, intercepts: Indices, *, sample: bool) -> None:
+        self.design, self.intercepts = design, intercepts
+        width = len(design.penalty)
+        self.direct = width <= ALWAYS_FACTOR
+        # A Hessian from a sample of the rows gives nearly as good a step at a fraction of the cost.
+        self.sample_size = max(1000.0, 30 * width, design.size / width / 25) if sample else np.inf
+
+    def sample_more(self) -> None:
+        self.sample_size *= 3
+
+    def step(self, terms: Terms, gradient: Floats, accuracy: float) -> Floats:
+        """`accuracy` is the relative residual that an iterative solution may leave."""
+        if not self.direct:
+            step, done = self._conjugate_gradients(terms, gradient, accuracy)
+            if done or not self._has_room():
+                return step
+            self.direct = True
+        return self._cholesky(terms, gradient)
+
+    def _has_room(self) -> bool:
+        return len(self.design.penalty) ** 2 <= max(_ALWAYS_ROOM, self.design.size)
+
+    def _added_diagonal(self, diagonal: Floats, gradient: Floats) -> Floats:
+        """The penalty, and for an intercept with no curvature, enough to keep its step near 1."""
+        added = self.design.penalty.copy()
+        for j in self.intercepts:
+            added[j] = max(abs(gradient[j]) - diagonal[j], 0.0 if diagonal[j] > 0 else 1e-12)
+        return added
+
+    def _cholesky(self, terms: Terms, gradient: Floats) -> Floats:
+        hessian = self.design.gram(*_sample_rows(terms.curvature, self.sample_size))
+        if terms.shared is not None:
+            shared = terms.shared.gram(self.design)
+            hessian[: len(shared), : len(shared)] += shared
+        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+        diagonal += self._added_diagonal(diagonal, gradient)
+        # Rounding, or a loss that is not convex, can leave the Hessian indefinite.
+        for damping in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1e-2, 0.1, 1.0, 10.0):
+            _, step, failed = lapack.dposv(hessian.T, gradient, lower=1)
+            if not failed:
+                return -step
+            diagonal += damping * np.abs(diagonal)
+        return -gradient / np.abs(diagonal)
+
+    def _conjugate_gradients(
+        self, terms: Terms, gradient: Floats, accuracy: float
+    ) -> tuple[Floats, bool]:
+        """The step, and whether it was found for less than a factorization would cost."""
+        design, curvature = self.design, terms.curvature
+        limit = _MAX_CG_STEPS
+        if self._has_room():
+            width, rows = len(gradient), min(curvature.shape[1], self.sample_size)
+            # Matrix products run at some 40 times the flops of a pass over the data.
+            limit = int(min(limit, 10 + width**2 * (rows + width / 3) / (40 * design.size + 1e6)))
+        scale = design.diagonal(curvature)
+        added = self._added_diagonal(scale, gradient)
+        scale += added
+
+        step, residual = np.zeros(len(gradient)), -gradient
+        direction = residual / scale
+        size = residual @ direction
+        goal = accuracy**2 * size
+        for count in range(limit):
+            bent = design.pull(_bend(terms, design.scores(direction)))
+            bent += added * direction
+            bend = direction @ bent
+            if bend <= 0:
+                return (step if count else direction), True
+            step += size / bend * direction
+            residual -= size / bend * bent
+            np.divide(residual, scale, out=bent)
+            size, previous = residual @ bent, size
+            if size <= goal:
+                return step, True
+            direction *= size / previous
+            direction += bent
+        return step, False
+
+
+def _bend(terms: Terms, change: Floats) -> Floats:
+    """The Hessian in the scores, times a change of the scores."""
+    bent = terms.curvature[: len(change)] * change
+    if len(change) == 2:
+        bent += terms.curvature[2] * change[::-1]
+    if terms.shared is not None:
+        bent[0] += terms.shared.times(change[0])
+    return bent
+
+
+def _sample_rows(curvature: Floats, size: float) -> tuple[Indices, Floats]:
+    """About `size` rows at most, with curvatures that make their Hessian stand for all rows'.
+
+    Rows are taken at even steps of their summed curvature, so that the few rows on a kink are
+    never missed, and no random number is needed.
+    """
+    mass = np.abs(curvature[0])
+    if len(curvature) > 1:
+        mass += curvature[1]
+    if len(mass) <= size or np.count_nonzero(mass) <= size:
+        rows = mass.nonzero()[0]
+        return rows, curvature.take(rows, axis=1)
+    chance = np.minimum(mass * (size / mass.sum()), 1.0)
+    rows = np.flatnonzero(np.diff(np.cumsum(chance).astype(np.intp), prepend=0))
+    return rows, curvature.take(rows, axis=1) / chance[rows]

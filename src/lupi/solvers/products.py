@@ -1,0 +1,47 @@
+"""Products with a data matrix, in float64, without a float64 copy of a float32 matrix."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from lupi.solvers.arrays import Floats, Matrix
+
+BLOCK = 2**16  # Cells converted or gathered at a time: small enough to stay in the cache.
+
+
+def product(X: Matrix, coef: Floats) -> Floats:
+    """X @ coef."""
+    if X.dtype == np.float64:
+        return X @ coef
+    return np.concatenate([block @ coef for _, block in _row_blocks(X)])
+
+
+def transposed_product(X: Matrix, values: Floats, *, squared: bool = False) -> Floats:
+    """X.T @ values, or the same with every cell of X squared."""
+    if X.dtype == np.float64 and not squared:
+        return X.T @ values
+    total = np.zeros((X.shape[1], *values.shape[1:]))
+    for rows, block in _row_blocks(X):
+        if squared:
+            block = block.power(2) if sparse.issparse(block) else block * block
+        total += block.T @ values[rows]
+    return total
+
+
+def _row_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
+    # Each block costs a pass over a vector as long as a row, so it holds at least as many cells.
+    step = max(1, max(BLOCK, X.shape[1]) * X.shape[0] // max(X.size, 1))
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, min(start + step, X.shape[0]))
+        if sparse.issparse(X):
+            starts = X.indptr[start : rows.stop + 1]
+            cells = slice(starts[0], starts[-1])
+            parts = (
+                X.data[cells].astype(np.float64, copy=False),
+                X.indices[cells],
+                starts - starts[0],
+            )
+            yield rows, sparse.csr_array(parts, shape=(rows.stop - start, X.shape[1]))
+        else:
+            yield rows, X[rows].astype(np.float64, copy=False)

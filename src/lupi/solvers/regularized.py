@@ -1,0 +1,149 @@
+"""The plain objective with the loss inequality term, the relationship term, both or neither."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lupi.solvers import newton
+from lupi.solvers.arrays import Floats
+from lupi.solvers.design import LinearScores
+from lupi.solvers.intercept import hinge_midpoint
+from lupi.solvers.losses import HINGE, LOGISTIC, MarginLoss, losses_and_slopes
+from lupi.solvers.newton import Solution
+from lupi.solvers.relationship import Covariances, WithRelationship
+from lupi.solvers.terms import Loss, Terms
+
+_START_ITERATIONS = 1000  # For the convex problem that a descent starts from.
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`rows` on the scores of `design`, with its penalty and, if given, the relationship term."""
+
+    design: LinearScores
+    rows: MarginLoss
+    covariances: Covariances | None = None
+    rpr_coupling: float = 0.0
+
+    @property
+    def convex_rows(self) -> Loss:
+        """Everything that depends on the scores, less the concave part of a coupling above 1."""
+        if self.covariances is None:
+            return self.rows
+        squash = self.rows.kind == LOGISTIC
+        return WithRelationship(
+            self.rows, self.covariances, self.rows.y, self.rpr_coupling, squash=squash
+        )
+
+    def concave_part(self, scores: Floats) -> tuple[float, Floats]:
+        """-(coupling - 1) x the observed rows' primary losses, and its slopes in their scores."""
+        rows = self.rows
+        losses, slopes = losses_and_slopes(rows.kind, rows.y, scores[0])
+        factor = min(1 - rows.coupling, 0.0) * rows.weight * rows.has_hidden
+        return float(factor @ losses), factor * slopes
+
+    def value(self, theta: Floats, scores: Floats) -> float:
+        value = self.convex_rows(scores, self.rows.first_multipliers(), 1.0).exact
+        if self.rows.coupling > 1:
+            value += self.concave_part(scores)[0]
+        return value + 0.5 * float(self.design.penalty @ theta**2)
+
+
+def solve(
+    objective: Objective, *, tol: float, max_iter: int, start: Solution | None = None
+) -> Solution:
+    """The optimum of a convex objective. For the others, a descent from their convex relative.
+
+    That descent ignores `start`, so that the local optimum reached does not depend on it.
+    """
+    rows = objective.rows
+    squashed = rows.kind == LOGISTIC and objective.covariances is not None
+    if not squashed and rows.coupling <= 1:
+        solution = _minimize(objective, objective.convex_rows, tol, max_iter, start)
+        return _centre_intercepts(objective, solution) if rows.kind == HINGE else solution
+    relative = replace(
+        objective,
+        rows=rows.with_coupling(min(rows.coupling, 1.0)),
+        covariances=None if squashed else objective.covariances,
+    )
+    start = solve(relative, tol=tol, max_iter=_START_ITERATIONS)
+    if rows.coupling <= 1:
+        return _minimize(objective, objective.convex_rows, tol, max_iter, start)
+    return _descend(objective, start, tol, max_iter)
+
+
+def _minimize(
+    objective: Objective, loss: Loss, tol: float, max_iter: int, start: Solution | None
+) -> Solution:
+    return newton.minimize(objective.design, loss, tol=tol, max_iter=max_iter, start=start)
+
+
+@dataclass(frozen=True)
+class _Tilted:
+    """A loss plus a linear function of the primary scores."""
+
+    loss: Loss
+    offset: float
+    slopes: Floats
+    quadratic: bool = False
+
+    def first_multipliers(self) -> Floats:
+        return self.loss.first_multipliers()
+
+    def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
+        terms = self.loss(scores, multipliers, sharpness)
+        terms.slopes[0] += self.slopes
+        terms.shift(self.offset + self.slopes @ scores[0])
+        return terms
+
+
+def _descend(objective: Objective, start: Solution, tol: float, max_iter: int) -> Solution:
+    """The convex-concave procedure: minimize an upper bound that touches at the current point.
+
+    It creeps where the concave part nearly cancels the convex one, so each move is extended for
+    as long as the objective falls. The point is stationary when its own bound has nothing to gain.
+    """
+    point = replace(start, objective=objective.value(start.theta, start.scores))
+    for n_iter in range(1, max_iter + 1):
+        value, slopes = objective.concave_part(point.scores)
+        bound = _Tilted(objective.convex_rows, value - slopes @ point.scores[0], slopes)
+        moved = _minimize(objective, bound, tol / 10, _START_ITERATIONS, point)
+        if not moved.objective < point.objective * (1 - tol / 100):
+            return replace(point, n_iter=n_iter, converged=moved.converged)
+        step, change = moved.theta - point.theta, moved.scores - point.scores
+        point = replace(moved, objective=objective.value(moved.theta, moved.scores))
+        for length in 0.5 * 2.0 ** np.arange(10):
+            theta, scores = moved.theta + length * step, moved.scores + length * change
+            if not (value := objective.value(theta, scores)) < point.objective:
+                break
+            point = replace(moved, theta=theta, scores=scores, objective=value)
+    return replace(point, n_iter=max_iter, converged=False)
+
+
+def _centre_intercepts(objective: Objective, solution: Solution) -> Solution:
+    """Move each intercept to the middle of its best values. The relationship term ignores it."""
+    rows, design = objective.rows, objective.design
+    theta, scores = solution.theta.copy(), solution.scores.copy()
+    y, seen, k = rows.y, design.observed, rows.coupling
+    short = rows.margin - y * scores[0]
+    if design.hidden is None:
+        shift = hinge_midpoint(y, short, rows.weight)
+    else:
+        # With B fixed, A + k [B - A]+ is (1 - k) [short]+ + k [short - B]+ and a constant.
+        signs, extra = np.concatenate([y, y[seen]]), k * rows.weight[seen]
+        hidden_short = 1 - y[seen] * scores[1, seen]
+        shift = hinge_midpoint(
+            signs,
+            np.concatenate([short, short[seen] - np.maximum(hidden_short, 0)]),
+            np.concatenate([rows.weight * (1 - k * rows.has_hidden), extra]),
+        )
+        hidden_shift = hinge_midpoint(
+            np.tile(y[seen], 2),
+            np.concatenate([hidden_short, hidden_short - np.maximum(short - y * shift, 0)[seen]]),
+            np.concatenate([rows.hidden_weight * rows.weight[seen], extra]),
+        )
+        theta[-1] += hidden_shift
+        scores[1, seen] += hidden_shift
+    theta[design.split - 1] += shift
+    scores[0] += shift
+    return replace(solution, theta=theta, scores=scores, objective=objective.value(theta, scores))
