@@ -1,0 +1,1 @@
+"""Whether hidden information helps: splits, tuning, statistics, the verdict and its report."""
