@@ -1,0 +1,1 @@
+"""Boosting with incomplete information: models in which the hidden value is a variable."""

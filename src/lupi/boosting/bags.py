@@ -1,0 +1,230 @@
+"""Boosting with incomplete information, for bags of patches."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit, logit
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lupi.boosting import priors
+from lupi.boosting.base import BoostingModel, Training, Units, Variable
+from lupi.boosting.design import Design
+from lupi.boosting.items import aligned, as_list
+from lupi.boosting.parts import Parts
+from lupi.core import validation
+from lupi.core.parameters import Rule, one_of
+
+
+class BagBoostingClassifier(ClassifierMixin, BoostingModel):
+    """Classifies bags of patches, learning from foreground flags on some of them.
+
+    After Haffari, Wang, Wang, Mori and Jiao, "Boosting with incomplete information" (ICML 2008).
+    F1 pools the scores of all the patches of a bag, and F2 those of its foreground. Where a flag
+    is missing it is distributed as q0(flag | patch), fitted first on the flagged patches. The
+    joint and exponential losses sum over all flags exactly, in time linear in the patches. The
+    other two draw `n_samples` sets of flags for a bag with more than eight missing.
+
+    Parameters
+    ----------
+    loss : {"joint", "exponential", "mixture", "expected"}, default="joint"
+        See `IncompleteBoostingClassifier` for the objectives.
+    pooling : {"mean", "sum"}, default="mean"
+        Whether F1 and F2 are divided by the number of patches in the bag.
+    alpha, observed_weight, learner, solver, hidden_model, hidden_alpha, hidden_given_label
+        As in `IncompleteBoostingClassifier`. q0 and the trees read one patch at a time.
+    n_samples, decision, baseline, learning_rate, max_depth, validation_fraction, n_iter_no_change
+        As in `IncompleteBoostingClassifier`.
+    tol, max_iter, random_state
+        As in `IncompleteBoostingClassifier`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    coef_, hidden_coef_ : arrays of shape (n_classes, n_columns)
+        The linear weights of every patch, and those added for a foreground patch.
+    intercept_, objective_history_, validation_history_, objective_, n_iter_
+        As in `IncompleteBoostingClassifier`.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"pooling": one_of("mean", "sum")}
+
+    def __init__(
+        self,
+        *,
+        loss: str = "joint",
+        pooling: str = "mean",
+        alpha: float = 1.0,
+        observed_weight: float = 1.0,
+        learner: str = "linear",
+        solver: str = "lbfgs",
+        hidden_model: Any = "logistic",
+        hidden_alpha: float = 1.0,
+        hidden_given_label: bool = False,
+        n_samples: int = 32,
+        decision: str = "probability",
+        baseline: str | None = None,
+        learning_rate: float = 1.0,
+        max_depth: int = 3,
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.pooling = pooling
+        self.alpha = alpha
+        self.observed_weight = observed_weight
+        self.learner = learner
+        self.solver = solver
+        self.hidden_model = hidden_model
+        self.hidden_alpha = hidden_alpha
+        self.hidden_given_label = hidden_given_label
+        self.n_samples = n_samples
+        self.decision = decision
+        self.baseline = baseline
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
+        """Train on all bags, flagged or not.
+
+        Parameters
+        ----------
+        X : list of arrays or sparse matrices, each of shape (n_patches, n_columns)
+            The bags, of any lengths above zero.
+        y : array of shape (n_bags,)
+        hidden : list, optional
+            For each bag None, or a flag for each patch: 1 (foreground), 0, or NaN (unknown).
+        sample_weight : array of shape (n_bags,), optional
+        """
+        return self._train(self._start_fit(X, y, hidden, sample_weight))
+
+    def predict_proba(self, X: Any, hidden: Any = None) -> np.ndarray:
+        """The probability of each class, given the bags and whatever flags are there."""
+        return self._probabilities(*self._scores(self._design(self._new_units(X, hidden)[0])))
+
+    def predict(self, X: Any, hidden: Any = None) -> np.ndarray:
+        """The most probable class of each bag."""
+        best = self.predict_proba(X, hidden).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_foreground(self, X: Any, hidden: Any = None) -> list[np.ndarray]:
+        """For each bag, the probability that each of its patches is foreground.
+
+        Under the joint loss, that is q0 revised by what the patch says for the likely classes.
+        The other losses keep q0 as the distribution of the flags. A given flag stays as it is.
+        """
+        units, sizes = self._new_units(X, hidden)
+        if not self.priors_:
+            raise ValueError("This model was fitted without flags, so it knows no foreground.")
+        design = self._design(units)
+        foreground = 1 - design.parts.probs[:, [0]].toarray()[:, 0]
+        if self.loss == "joint" and self.baseline != "stacking":
+            a, b, parts = self._scores(design)
+            classes = np.repeat(self._probabilities(a, b, parts), sizes, axis=0)
+            foreground = np.einsum("tk,tk->t", classes, expit(logit(foreground)[:, None] + b[1:]))
+        flags = units.codes[:, 0]
+        return np.split(np.where(flags < 0, foreground.clip(0, 1), flags), np.cumsum(sizes)[:-1])
+
+    def _read(self, X: Any, y: Any, hidden: Any, sample_weight: Any) -> Training:
+        bags = _check_bags(X, None)
+        flags = _check_flags(hidden, X, bags)
+        labels, labelled = validation.split_labels(y)
+        if len(labelled) != len(bags):
+            raise ValueError(f"y has {len(labelled)} labels but X has {len(bags)} bags.")
+        if not labelled.all():
+            raise ValueError(f"Bag {labelled.argmin()} has no label.")
+        weight = validation.check_weights(sample_weight, len(bags))
+        kept = np.flatnonzero(weight)
+        self.classes_, y = validation.encode_labels(labels[kept])
+        self.n_features_in_ = bags[0].shape[1]
+        units, sizes = self._units([bags[i] for i in kept], [flags[i] for i in kept])
+
+        given = priors.given_values(self.hidden_model)
+        if not set(given) <= {0, 1}:
+            raise ValueError(f"hidden_model must be about the flags 0 and 1, not {given}.")
+        variables = [Variable(self.hidden_model, 2, lambda values: np.array(values, dtype=int))]
+        if not given and (units.codes < 0).all():
+            self._warn_no_hidden()
+            variables = []
+        return Training(units, variables, np.repeat(np.arange(len(y)), sizes), y, weight[kept])
+
+    def _new_units(self, X: Any, hidden: Any) -> tuple[Units, np.ndarray]:
+        check_is_fitted(self, "n_iter_")
+        bags = _check_bags(X, self.n_features_in_)
+        return self._units(bags, _check_flags(hidden, X, bags))
+
+    def _units(self, bags: list[Any], flags: list[np.ndarray]) -> tuple[Units, np.ndarray]:
+        """Option 0 is the background, which adds nothing; option t + 1 is patch t as foreground."""
+        sizes = np.array([bag.shape[0] for bag in bags])
+        starts, n_patches = np.append(0, np.cumsum(sizes)), sizes.sum()
+        stacked = [np.zeros((1, bags[0].shape[1])), *bags]
+        if any(map(sparse.issparse, bags)):
+            patches = sparse.vstack([sparse.csr_array(bag) for bag in stacked], format="csr")
+        else:
+            patches = np.vstack(stacked)
+        shares = np.repeat(1 / sizes if self.pooling == "mean" else np.ones(len(bags)), sizes)
+        pool = sparse.csr_array((shares, np.arange(1, n_patches + 1), starts))
+        inputs = pool @ patches
+        features = sparse.diags_array(np.append(0, shares), format="csr") @ patches
+
+        def arrange(distributions: list[sparse.csr_array]) -> Design:
+            if not distributions:
+                return Design(inputs, np.zeros((0, 0)), Parts.none(len(bags)), patches, pool)
+            (flag,) = distributions
+            options = flag.indices * np.repeat(np.arange(1, n_patches + 1), np.diff(flag.indptr))
+            shape = (n_patches, n_patches + 1)
+            probs = sparse.csr_array((flag.data, options, flag.indptr), shape=shape)
+            return Design(inputs, features, Parts(starts, probs), patches, pool)
+
+        return Units(patches[1:], np.concatenate(flags)[:, None], arrange), sizes
+
+
+def _check_bags(X: Any, n_columns: int | None) -> list[Any]:
+    bags = as_list(X, "X", "bag")
+    if not bags:
+        raise ValueError("X holds no bag.")
+    for i, bag in enumerate(bags):
+        try:
+            bag = bags[i] = bag if sparse.issparse(bag) else np.asarray(bag, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Bag {i} is not an array of numbers: {error}") from None
+        if bag.ndim and not bag.shape[0]:
+            raise ValueError(f"Bag {i} is empty: a bag needs at least one patch.")
+        if bag.ndim != 2 or not bag.shape[1]:
+            raise ValueError(f"Bag {i} has the shape {bag.shape}, not (patches, columns).")
+        n_columns = n_columns or bag.shape[1]
+        if bag.shape[1] != n_columns:
+            raise ValueError(f"Bag {i} has patches of {bag.shape[1]} columns, not {n_columns}.")
+        if not np.isfinite(bag.tocsr().data if sparse.issparse(bag) else bag).all():
+            raise ValueError(f"Bag {i} holds NaN or infinity.")
+    return bags
+
+
+def _check_flags(hidden: Any, X: Any, bags: list[Any]) -> list[np.ndarray]:
+    """For each bag, 0, 1 or -1 (missing) for each patch."""
+    result = []
+    for i, (bag, flags) in enumerate(zip(bags, aligned(hidden, X, "hidden", "bag"), strict=True)):
+        codes = np.full(bag.shape[0], -1)
+        if flags is not None:
+            flags = np.asarray(flags)
+            if flags.shape != codes.shape:
+                found = (
+                    f"{len(flags)} flags" if flags.ndim == 1 else f"flags of shape {flags.shape}"
+                )
+                raise ValueError(f"Bag {i} has {len(codes)} patches but {found}.")
+            known = ~pd.isna(flags)
+            if wrong := set(flags[known].tolist()) - {0, 1}:
+                raise ValueError(f"Bag {i} has the flag {wrong.pop()!r}: use 0, 1 or NaN.")
+            codes[known] = flags[known]
+        result.append(codes)
+    return result

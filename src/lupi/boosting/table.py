@@ -1,0 +1,278 @@
+"""Boosting with incomplete information, for tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from lupi.boosting import priors
+from lupi.boosting.base import BoostingModel, Training, Units, Variable
+from lupi.boosting.columns import Column, cells, learn_column
+from lupi.boosting.design import Design
+from lupi.boosting.parts import Parts
+from lupi.core import validation
+from lupi.core.base import Hidden, HiddenClassifier, TrainingData
+from lupi.core.parameters import COUNT, Rule
+
+
+class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
+    """A classifier that has the hidden columns inside it, and sums over those that are missing.
+
+    After Haffari, Wang, Wang, Mori and Jiao, "Boosting with incomplete information" (ICML 2008).
+    The score of class y is s(x, h, y) = F1(x, y) + F2(x, h, y). Where a cell of h is missing, in
+    training or in prediction, it is distributed as q0(h | x), a model that is fitted first on the
+    rows that have it. With Q that distribution and p = softmax(s), a row's loss is
+
+    - "mixture": -ln E_Q p(y | x, h), the paper's normalized model;
+    - "joint": -ln [E_Q exp s(x, h, y) / sum_c E_Q exp s(x, h, c)], its factorizing form;
+    - "expected": -E_Q ln p(y | x, h), a convex bound on the mixture;
+    - "exponential": E_Q sum_(c != y) exp[s(x, h, c) - s(x, h, y)], the unnormalized model.
+
+    The objective is the weighted sum of the losses, plus (alpha / 2) |coef|^2 for linear scores.
+
+    Parameters
+    ----------
+    loss : {"mixture", "joint", "expected", "exponential"}, default="mixture"
+    alpha : float, default=1
+        The L2 penalty of linear scores; the intercept has none. The exponential loss tends to
+        want ten times more.
+    observed_weight : float, default=1
+        The weight of a row that has all its hidden values (the paper's gamma).
+    learner : {"linear", "stump", "tree"}, default="linear"
+        Weights on the columns of x and the values of h, or trees that are grown one at a time.
+    solver : {"lbfgs", "parallel", "sequential"}, default="lbfgs"
+        For linear scores. The last two are the paper's updates, of all weights or the best one.
+    hidden_model : str, classifier, dict or list, default="logistic"
+        q0: "logistic", "frequency", a classifier with `predict_proba` (in a `FrozenEstimator` if
+        it is fitted already), a dict from values to probabilities, or a list with one of these
+        for each hidden column.
+    hidden_alpha : float, default=1
+        The L2 penalty of the logistic q0.
+    hidden_given_label : bool, default=False
+        In training, use q0(h | x, y). It stops the two convex losses from shrinking F2 as
+        incomplete rows are added, which matters if h will be given at prediction.
+    n_bins : int, default=10
+        The number of quantile bins for a numeric hidden column.
+    n_samples : int, default=32
+        The number of draws for a row whose missing cells have more than 256 combinations, where
+        the sum does not factorize.
+    decision : {"probability", "loss"}, default="probability"
+        For the exponential loss: average softmax(2s) over h, or pick the class of least loss.
+    baseline : {None, "BL1", "BL2", "BL3", "stacking"}, default=None
+        Fit a rival instead: on the complete rows only; without h; with h missing in every
+        training row; or with the mean of F2 under q0 as an ordinary input.
+    learning_rate : float, default=1
+        The share of each tree or of each update that is taken. L-BFGS does not use it.
+    max_depth : int, default=3
+        For `learner="tree"`.
+    validation_fraction : float or None, default=0.1
+        The share of each class that is held out to stop adding trees. None holds out nothing.
+    n_iter_no_change : int, default=10
+        Stop after this many trees without a lower held-out loss, and keep the best round.
+    tol : float, default=1e-4
+        The relative distance from a minimum at which linear solvers stop.
+    max_iter : int, default=1000
+        The most steps or trees.
+    random_state : int, RandomState or None, default=None
+        Fixes the draws of h and the held-out rows.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    coef_, intercept_ : arrays of shapes (n_classes, n_columns) and (n_classes,)
+        Linear F1.
+    hidden_coef_ : array of shape (n_classes, n_hidden_features)
+        Linear F2. Each hidden column has a weight for each value, in sorted order, and a binned
+        one then a weight for its standardized value.
+    objective_history_ : array of shape (n_iter_ + 1,)
+        The objective at the start and after each step or tree.
+    validation_history_ : array
+        For trees, the held-out loss at the start and after each round that was tried.
+    objective_ : float
+    n_iter_ : int
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_bins": COUNT,
+        "hidden_model": priors.RULE
+        | Rule(
+            "a list of these",
+            lambda value: isinstance(value, list) and all(map(priors.RULE.accepts, value)),
+        ),
+    }
+
+    def __init__(
+        self,
+        *,
+        loss: str = "mixture",
+        alpha: float = 1.0,
+        observed_weight: float = 1.0,
+        learner: str = "linear",
+        solver: str = "lbfgs",
+        hidden_model: Any = "logistic",
+        hidden_alpha: float = 1.0,
+        hidden_given_label: bool = False,
+        n_bins: int = 10,
+        n_samples: int = 32,
+        decision: str = "probability",
+        baseline: str | None = None,
+        learning_rate: float = 1.0,
+        max_depth: int = 3,
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.observed_weight = observed_weight
+        self.learner = learner
+        self.solver = solver
+        self.hidden_model = hidden_model
+        self.hidden_alpha = hidden_alpha
+        self.hidden_given_label = hidden_given_label
+        self.n_bins = n_bins
+        self.n_samples = n_samples
+        self.decision = decision
+        self.baseline = baseline
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
+        """Train on all rows, whichever of their hidden cells are missing.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+        hidden : array, sparse matrix, data frame or series with n_rows rows, optional
+            Categories or numbers, with None or NaN in the missing cells.
+        sample_weight : array of shape (n_rows,), optional
+        """
+        return self._train(self._start_fit(X, y, hidden, sample_weight))
+
+    def predict_proba(self, X: Any, hidden: Any = None) -> np.ndarray:
+        """The probability of each class, given X and whatever part of `hidden` is there.
+
+        A data frame may leave out whole columns. A category that training never saw counts as
+        missing, and a number beyond the training range falls in the nearest bin.
+        """
+        inputs = self._check_new_rows(X)
+        codes = self._codes(validation.check_hidden(X, hidden), inputs.shape[0])
+        return self._probabilities(*self._scores(self._design(self._units(inputs, codes))))
+
+    def predict(self, X: Any, hidden: Any = None) -> np.ndarray:
+        """The most probable class. See `predict_proba`."""
+        best = self.predict_proba(X, hidden).argmax(axis=1)
+        return self.classes_[best]
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        if self.learner != "linear":
+            return {"learning_rate": [1.0, 0.3]}
+        factor = 10 if self.loss == "exponential" else 1
+        grid = {"alpha": [factor * alpha for alpha in (1000.0, 100.0, 10.0, 1.0, 0.1)]}
+        if self.baseline != "BL2" and self.hidden_model == "logistic":
+            grid["hidden_alpha"] = [30.0, 1.0]
+        return grid
+
+    def _plain_counterpart(self) -> Self:
+        return clone(self).set_params(baseline="BL2", hidden_model="logistic")
+
+    def _read(self, X: Any, y: Any, hidden: Any, sample_weight: Any) -> Training:
+        models = self.hidden_model if isinstance(self.hidden_model, list) else [self.hidden_model]
+        if hidden is None and any(map(priors.given_values, models)):
+            hidden = np.full((validation.count_rows(X), len(models)), np.nan)
+        data = self._prepare(X, y, hidden, sample_weight)
+        if data.hidden is None:
+            self.columns_: list[Column] = []
+        codes = np.empty((len(data.y), 0), int) if data.hidden is None else data.hidden.values
+        variables = [Variable(self._model(c.position), c.n_values, c.encode) for c in self.columns_]
+        rows = np.arange(len(data.y))
+        return Training(self._units(data.X, codes), variables, rows, data.y, data.weight)
+
+    def _model(self, position: int) -> Any:
+        model = self.hidden_model
+        return model[position] if isinstance(model, list) else model
+
+    def _add_hidden(self, data: TrainingData, hidden: Any) -> TrainingData:
+        self.n_hidden_in_, self.hidden_names_in_ = hidden.shape[1], _names(hidden)
+        if isinstance(self.hidden_model, list) and len(self.hidden_model) != self.n_hidden_in_:
+            raise ValueError(
+                f"hidden_model lists {len(self.hidden_model)} models, but hidden has "
+                f"{self.n_hidden_in_} columns."
+            )
+        self.columns_ = []
+        for j in range(self.n_hidden_in_):
+            given = priors.given_values(self._model(j))
+            with self._naming(j):
+                column = learn_column(j, cells(hidden, j), data.weight, self.n_bins, given)
+            if column is not None:
+                self.columns_.append(column)
+        if not self.columns_:
+            return data
+        rows = np.arange(len(data.y))
+        return replace(data, hidden=Hidden(self._codes(hidden, len(rows)), rows))
+
+    def _codes(self, hidden: Any, n_rows: int) -> np.ndarray:
+        codes = np.full((n_rows, len(self.columns_)), -1)
+        if hidden is None or not self.columns_:
+            return codes
+        places = self._places(hidden)
+        for j, column in enumerate(self.columns_):
+            if column.position in places:
+                with self._naming(column.position):
+                    codes[:, j] = column.encode(cells(hidden, places[column.position]))
+        return codes
+
+    def _places(self, hidden: Any) -> dict[int, int]:
+        """Where each of training's hidden columns stands in `hidden`."""
+        known, names = self.hidden_names_in_, _names(hidden)
+        if known is not None and names is not None:
+            if unknown := [name for name in names if name not in known]:
+                raise ValueError(f"hidden has the columns {unknown}, but training had {known}.")
+            return {known.index(name): place for place, name in enumerate(names)}
+        if hidden.shape[1] != self.n_hidden_in_:
+            raise ValueError(
+                f"hidden has {hidden.shape[1]} columns, but training had {self.n_hidden_in_}. "
+                "Fill a column that is unknown with NaN."
+            )
+        return {place: place for place in range(self.n_hidden_in_)}
+
+    @contextmanager
+    def _naming(self, position: int) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            name = self.hidden_names_in_[position] if self.hidden_names_in_ else position
+            reason = str(error).replace("Column 0", "It").replace(" in column 0", "")
+            raise ValueError(f"Hidden column {name!r}: {reason}") from None
+
+    def _units(self, inputs: Any, codes: np.ndarray) -> Units:
+        if sparse.issparse(inputs):
+            inputs = sparse.csr_array(inputs)
+        inputs = inputs.astype(np.float64, copy=False)
+
+        def arrange(distributions: list[sparse.csr_array]) -> Design:
+            if not distributions:
+                return Design(inputs, np.zeros((0, 0)), Parts.none(len(codes)))
+            features = sparse.csr_array(sparse.block_diag([c.features for c in self.columns_]))
+            features.eliminate_zeros()
+            return Design(inputs, features, Parts.side_by_side(distributions))
+
+        return Units(inputs, codes, arrange)
+
+
+def _names(hidden: Any) -> list[str] | None:
+    named = isinstance(hidden, pd.DataFrame) and hidden.columns.is_unique
+    return list(hidden) if named and all(isinstance(name, str) for name in hidden) else None
