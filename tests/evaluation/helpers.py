@@ -1,8 +1,14 @@
 """Quick stand-in estimators, and data whose answer is known."""
 
+import os
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.base import BaseEstimator, ClassifierMixin
+
+from lupi.evaluation.scoring import auc
 
 
 class Projection(ClassifierMixin, BaseEstimator):
@@ -34,6 +40,7 @@ class Projection(ClassifierMixin, BaseEstimator):
 class Spy(ClassifierMixin, BaseEstimator):
     """Records in `Spy.fits` what each fit was given."""
 
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
     fits = None
     _takes_raw_frames = True
     _takes_unlabelled = True
@@ -74,3 +81,24 @@ def messy_table(n_rows=90, n_classes=2, seed=0):
     y = pd.Series(y, index=X.index).astype(object)
     y.iloc[::7] = None
     return X, y, hidden
+
+
+class Witness:
+    """An AUC scorer that leaves its process's id in `folder`.
+
+    With `kill`, the first worker to score its third model is killed on the spot, once.
+    """
+
+    def __init__(self, folder=None, kill=False):
+        self.folder, self.kill, self.caller = folder, kill, os.getpid()
+
+    def __call__(self, estimator, X, y):
+        if self.folder is not None:
+            with open(self.folder / str(os.getpid()), "a") as log:
+                log.write("k" if self.kill else ".")
+            in_worker = os.getpid() != self.caller
+            if in_worker and (self.folder / str(os.getpid())).read_text().count("k") >= 3:
+                with suppress(FileExistsError):
+                    (self.folder / "killed").touch(exist_ok=False)
+                    psutil.Process().kill()
+        return auc(estimator, X, y)

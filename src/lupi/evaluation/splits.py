@@ -48,6 +48,7 @@ class LabelledSplit(BaseCrossValidator):
         """Yield the positions of the training rows and of the test rows of each split."""
         if y is None:
             raise ValueError("LabelledSplit needs y, to tell which rows have a label.")
+        _check_cv(self.cv)
         # Only the number of X's rows matters, and it may be texts or bags as well as a table.
         data = Dataset.of(np.zeros((count_rows(X), 1)), y, groups=groups)
         if isinstance(self.cv, Integral) and groups is not None:
@@ -66,6 +67,7 @@ class LabelledSplit(BaseCrossValidator):
 
 def make_splits(data: Dataset, cv: Any, random_state: int) -> list[Split]:
     """The splits of a comparison. Those with one class on a side are among them."""
+    _check_cv(cv)
     rng = np.random.default_rng(random_state)
     if cv is not None and not isinstance(cv, Integral):
         splits = list(_given_splits(data, cv, data.X, data.groups))
@@ -107,6 +109,14 @@ def overlap(data: Dataset, splits: list[Split]) -> float:
     )
 
 
+def _check_cv(cv: Any) -> None:
+    if isinstance(cv, Integral):
+        if int(cv) < 2:
+            raise ValueError(f"cv must be at least 2 folds; got {cv}.")
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable | None)):
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
+
+
 def _units_of_second_class(data: Dataset) -> int:
     """How many rows, or groups, hold the second most widespread class."""
     units = np.arange(len(data)) if data.groups is None else data.groups
@@ -135,8 +145,6 @@ def _folds(data: Dataset, count: int, rng: np.random.Generator) -> list[Split]:
     codes = data.codes[rows]
     unit = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
     n_units = unit.max() + 1
-    if count < 2:
-        raise ValueError(f"cv must be at least 2 folds; got {count}.")
     if n_units < count:
         what = "labelled rows" if data.groups is None else "groups with a labelled row"
         raise ValueError(f"{count} folds need at least {count} {what}; there are {n_units}.")
@@ -171,8 +179,6 @@ def _past_and_future(data: Dataset, count: int) -> list[Split]:
 
 def _given_splits(data: Dataset, cv: Any, X: Any, groups: Any) -> Iterator[Split]:
     """The labelled rows of the splits that a user's `cv` makes."""
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Integral | Iterable)):
-        raise ValueError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
     if isinstance(cv, PredefinedSplit | Iterable):
         for train, test in cv.split() if isinstance(cv, PredefinedSplit) else cv:
             yield _labelled_among(data, train), _labelled_among(data, test)
