@@ -35,6 +35,11 @@ def category(text: str) -> str:
     return whole[1] if whole else text
 
 
+def folded(text: str) -> str:
+    """What the spellings of one category have in common: Yes, YES and "yes." are one answer."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
 def cell_text(value: Any) -> str:
     """A cell of a workbook, a Parquet file or a data frame as a CSV file would hold it."""
     if isinstance(value, str):

@@ -8,7 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.io.tables.cells import MISSING_IN_NUMBERS, MISSING_IN_TEXT, category, cell_text, clean
+from lupi.io.tables.cells import (
+    MISSING_IN_NUMBERS,
+    MISSING_IN_TEXT,
+    category,
+    cell_text,
+    clean,
+    folded,
+)
 from lupi.io.tables.conventions import Convention, StrayCells, shown
 from lupi.io.tables.dates import DAY_FIRST, MONTH_FIRST, has_short_year, is_date
 from lupi.io.tables.numbers import is_number, parse_number
@@ -84,14 +91,23 @@ class ColumnReader:
 
     def categories(self, name: str, array: pa.Array, kind: str) -> np.ndarray:
         cells, places = self._distinct_text(name, array)
+        cells = [category(cell) for cell in cells]
         missing = self._missing | (MISSING_IN_TEXT if kind == TEXT else {""})
-        values: list[str | None] = []
-        for cell, count in zip(map(category, cells), np.bincount(places), strict=False):
-            is_missing = cell.lower() in missing
-            values.append(None if is_missing else cell)
-            if is_missing and cell:
-                self._missing_words[cell] += count
-        return np.array([*values, None], dtype=object)[places]
+        counts: Counter[str] = Counter()
+        for cell, count in zip(cells, np.bincount(places).tolist(), strict=False):
+            if cell:
+                (self._missing_words if cell.lower() in missing else counts)[cell] += count
+        merge = kind == TEXT and not self._kinds_are_fixed
+        spellings = self._usual_spellings(name, counts) if merge else {c: c for c in counts}
+        return np.array([*map(spellings.get, cells), None], dtype=object)[places]
+
+    def _usual_spellings(self, name: str, counts: Counter[str]) -> dict[str, str]:
+        usual: dict[str, str] = {}
+        spellings = {cell: usual.setdefault(folded(cell), cell) for cell, _ in counts.most_common()}
+        for cell in [cell for cell in spellings if spellings[cell] != cell][:1]:
+            message = "merged spellings in {columns}: {example}. To keep them apart, pass --text."
+            self._remark(message, name, f"{quoted(cell)} is read as {quoted(spellings[cell])}")
+        return spellings
 
     def as_written(self, name: str, array: pa.Array) -> pa.Array:
         """A column as text, with nothing interpreted."""
@@ -187,13 +203,19 @@ class ColumnReader:
         for at in readings.in_doubt()[:1]:
             cell = readings.text[at].as_py()
             if self._decimal.settled[name] not in cell:
-                message = "numbers in {columns} have thousands separators: {example}. If not, pass --decimal."
+                message = (
+                    "numbers in {columns} have thousands separators: {example}. If "
+                    "not, pass --decimal."
+                )
                 self._remark(message, name, f"{quoted(cell)} is read as {shown(numbers[at])}")
         if not self._kinds_are_fixed:
             for at in np.flatnonzero(flags(pc.match_substring_regex(readings.text, r"^0\d\d+$")))[
                 :1
             ]:
-                message = "read {columns} as numbers, despite leading zeros ({example}). For codes, pass --text."
+                message = (
+                    "read {columns} as numbers, despite leading zeros ({example}). For "
+                    "codes, pass --text."
+                )
                 self._remark(message, name, quoted(readings.text[at].as_py()))
 
     def _read_dates(self, arrays: dict[str, pa.Array], rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,24 +1,24 @@
 """Give a table's columns their roles: target, visible, hidden, group and time."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from lupi.io.tables.cells import cell_text
+from lupi.io.tables.cells import category, cell_text, folded
 from lupi.io.tables.columns import TEXT, VERBATIM
 from lupi.io.tables.joining import join_rows, open_hidden_file
-from lupi.io.tables.options import ReadOptions, TableError, listed, notice, quoted
+from lupi.io.tables.options import ReadOptions, TableError, counted, listed, notice, quoted
 from lupi.io.tables.screening import (
     EMPTY,
     IDENTIFIER,
     check_categories,
-    check_spellings,
     reason_to_leave_out,
 )
 from lupi.io.tables.table import Names, Table
-from lupi.io.tables.target import class_labels
+from lupi.io.tables.target import class_labels, threshold_labels
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,37 @@ class Dataset:
     missing: tuple[str, ...]
     left_out: dict[str, str]
 
+    def summary(self) -> str:
+        """What was read, for a last look before the long work."""
+        counts = self.y.value_counts()
+        classes = [f"{label} ({count:,})" for label, count in counts.head(10).items()]
+        if len(counts) > len(classes):
+            classes.append(f"and {len(counts) - len(classes)} more")
+        with_hidden = int(self.hidden.notna().any(axis=1).sum())
+        kinds = Counter(self.kinds[name].replace(VERBATIM, TEXT) for name in self.X)
+        return (
+            f"{self.source}: {counted(len(self.y), 'row')}\n"
+            f"  Target:  {self.y.name}: {', '.join(classes)}\n"
+            f"  Visible: {counted(self.X.shape[1], 'column')} "
+            f"({', '.join(f'{kind}: {count}' for kind, count in kinds.items())})\n"
+            f"  Hidden:  {listed(self.hidden, 5)}, in {counted(with_hidden, 'row')}"
+        )
+
+    def positive_class(self, wanted: object) -> object:
+        """The class that a user means. With a threshold, that is the upper one unless they say."""
+        if wanted is None:
+            return None if self.threshold is None else threshold_labels(self.threshold)[0]
+        classes, text = self.y.dropna().unique().tolist(), category(str(wanted))
+        for spelling in (str, folded):
+            for label in classes:
+                if spelling(str(label)) == spelling(text):
+                    return label
+        raise TableError(
+            f"--positive {quoted(wanted)} is not a class. The classes are {listed(classes, 20)}."
+        )
+
     def sample(self, n_rows: int | None, seed: int) -> "Dataset":
-        """At most `n_rows` rows, drawn at random: files are often sorted by something that matters."""
+        """At most `n_rows` rows, drawn at random, since files are often sorted."""
         if n_rows is None or n_rows >= len(self.y):
             return self
         rows = np.sort(np.random.default_rng(seed).choice(len(self.y), n_rows, replace=False))
@@ -111,8 +140,6 @@ def make_dataset(table: Table, roles: Roles, options: ReadOptions) -> Dataset:
         kinds |= added
 
     y = class_labels(frame[plan.target], roles.threshold)
-    if kinds[plan.target] in (TEXT, VERBATIM):
-        check_spellings(plan.target, frame[plan.target].dropna().unique().tolist())
     _screen(frame, plan)
     return Dataset(
         source=table.name,
@@ -213,7 +240,8 @@ def _times(table: Table, column: pd.Series) -> np.ndarray:
     times = _complete(table, str(column.name), column.to_numpy(), "--time")
     if column.dtype == object:
         raise TableError(
-            f"--time needs numbers or dates, but {quoted(column.name)} holds {listed(column.unique(), 3)}."
+            f"--time needs numbers or dates, but {quoted(column.name)} holds "
+            f"{listed(column.unique(), 3)}."
         )
     return times
 
@@ -222,6 +250,7 @@ def _complete(table: Table, name: str, values: np.ndarray, flag: str) -> np.ndar
     if len(rows := table.rows[pd.isna(values)]):
         more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         raise TableError(
-            f"{table.name}, row {rows[0]}{more}: {quoted(name)} is empty. {flag} needs a value in every row."
+            f"{table.name}, row {rows[0]}{more}: {quoted(name)} is empty. {flag} needs a "
+            "value in every row."
         )
     return values

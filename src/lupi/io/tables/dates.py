@@ -8,8 +8,9 @@ DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
 # Not `calendar`'s names, which follow the locale of the machine.
 _MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
 _TIME = (
     r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?"
     r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?"

@@ -42,7 +42,8 @@ def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> p
     if len(unmatched):
         notice(
             f"{second.name}: left out {counted(len(unmatched), 'row')} whose key is not in "
-            f"{table.name}, such as {quoted(second_keys[unmatched[0]])} in row {second.rows[unmatched[0]]}."
+            f"{table.name}, such as {quoted(second_keys[unmatched[0]])} in row "
+            f"{second.rows[unmatched[0]]}."
         )
     joined = second.read(kinds).reindex(places).reset_index(drop=True)
     second.reader.give_notices()

@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from lupi.io.tables.cells import MISSING_IN_NUMBERS, cell_text, clean
+from lupi.io.tables.cells import MISSING_IN_NUMBERS, MISSING_IN_TEXT, cell_text, clean
 from lupi.io.tables.dates import is_date
 from lupi.io.tables.delimited import Row
 from lupi.io.tables.numbers import is_number
-from lupi.io.tables.options import MAX_COLUMNS, ReadOptions, TableError, counted, notice, quoted
+from lupi.io.tables.options import (
+    MAX_COLUMNS,
+    ReadOptions,
+    TableError,
+    counted,
+    listed,
+    notice,
+    quoted,
+)
 
 _SAMPLE_ROWS = 100
 _FOOTER_ROWS = 10
@@ -45,6 +53,12 @@ def find_table(
             raise TableError(
                 f"{name}, row {first[0]}: this looks like data, not column names. Pass --no-header "
                 f"to name the columns 1, 2, ..., or --header-row {first[0]} if these are the names."
+            )
+        if not options.header_row and sample and _holds_units(sample[0][1], sample[1:]):
+            number, units = sample.pop(0)
+            notice(
+                f"{name}: skipped row {number}, which holds units ({listed(_filled(units), 3)}). "
+                f"If it is data, pass --header-row {first[0]}."
             )
     check_width(len(names), name)
     body = _without_footer(chain(sample, rows), name, len(names))
@@ -109,18 +123,32 @@ def _without_titles(sample: list[Row], name: str, options: ReadOptions) -> list[
     return sample[start:]
 
 
+def _above_values(cells: list[Any], body: list[Row]) -> Iterator[tuple[str, bool]]:
+    """Each cell of a row, and whether numbers or dates stand below it."""
+    for position, cell in enumerate(cells):
+        below = (other[position] for _, other in body[:5] if position < len(other))
+        yield clean(cell_text(cell)), any(_is_value(cell_text(other)) for other in below)
+
+
 def _looks_like_data(header: list[Any], body: list[Row]) -> bool:
     """Whether numbers stand above numbers, and no word does."""
-    words_above_numbers = numbers_above_numbers = 0
-    for position, cell in enumerate(header):
-        text = clean(cell_text(cell))
-        below = (cells[position] for _, cells in body[:5] if position < len(cells))
-        if text.lower() not in MISSING_IN_NUMBERS and any(_is_value(cell_text(c)) for c in below):
+    found = False
+    for text, above_values in _above_values(header, body):
+        if above_values and text.lower() not in MISSING_IN_NUMBERS:
             if not _is_value(text):
-                words_above_numbers += 1
-                break
-            numbers_above_numbers += 1
-    return numbers_above_numbers > 0 and not words_above_numbers
+                return False
+            found = True
+    return found
+
+
+def _holds_units(cells: list[Any], body: list[Row]) -> bool:
+    """Whether words stand above the numbers, and nothing that could be data above the text."""
+    found = False
+    for text, above_values in _above_values(cells, body):
+        if _is_value(text) or not (above_values or re.fullmatch(r"-?|\[.*\]|\(.*\)", text)):
+            return False
+        found |= above_values and text.lower() not in MISSING_IN_TEXT
+    return found and len(cells) > 1
 
 
 def _without_footer(rows: Iterator[Row], name: str, width: int) -> Iterator[Row]:
@@ -129,7 +157,7 @@ def _without_footer(rows: Iterator[Row], name: str, width: int) -> Iterator[Row]
     for row in rows:
         tail.append(row)
         yield tail.popleft()
-    last = list(tail)
+    last = [row for row in tail if _filled(row[1]) != ["```"]]  # Pasted with its code fence.
     for position in range(1, len(last) if width > 2 else 0):
         stands_apart = last[position][0] > last[position - 1][0] + 1
         if stands_apart and all(_is_note(cells) for _, cells in last[position:]):

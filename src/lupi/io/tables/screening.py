@@ -1,12 +1,11 @@
 """Find the columns that a model should not learn from, and those that were probably misread."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from lupi.io.tables.options import MAX_CATEGORIES, TableError, listed, notice, quoted
+from lupi.io.tables.options import MAX_CATEGORIES, TableError, notice, quoted
 
 EMPTY, IDENTIFIER = "empty", "looks like a row identifier"
 
@@ -51,15 +50,6 @@ def check_categories(column: pd.Series) -> None:
     if len(values) > _MANY_CATEGORIES or (len(values) > 10 and all(v[0].isdigit() for v in values)):
         notice(
             f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. If "
-            f"it says which rows belong together, pass --group {name}; to leave it out, --ignore {name}."
-        )
-    check_spellings(column.name, values)
-
-
-def check_spellings(name: object, values: list[str]) -> None:
-    counts = Counter(value.casefold() for value in values)
-    if alike := sorted((v for v in values if counts[v.casefold()] > 1), key=str.casefold):
-        notice(
-            f"Column {quoted(name)} has values that differ only in letter case "
-            f"({listed(alike, 4)}). They are kept apart."
+            f"it says which rows belong together, pass --group {name}; to leave it out, "
+            f"--ignore {name}."
         )

@@ -65,6 +65,7 @@ class Source:
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.name)
+        self.unnamed = {f"unnamed_{n + 1}" for n, name in enumerate(self.names) if not name}
         self.names = [name or f"unnamed_{n + 1}" for n, name in enumerate(self.names)]
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise TableError(

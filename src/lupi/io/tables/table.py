@@ -20,7 +20,7 @@ class Table:
     """The cells of a table. Only the columns that are read have to make sense."""
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self.name, self.names = source.name, source.names
+        self.name = source.name
         self.reader = ColumnReader(source, options)
         # Joining the batches takes a second copy, and the values a third.
         room = psutil.virtual_memory().available // 3
@@ -38,8 +38,12 @@ class Table:
         self.rows = np.concatenate([batch.rows for batch in batches])
         self.arrays = {
             name: pa.concat_arrays([batch.columns[position] for batch in batches])
-            for position, name in enumerate(self.names)
+            for position, name in enumerate(source.names)
         }
+        # A column with neither a name nor values is only a margin.
+        self.names = [
+            name for name in source.names if name not in source.unnamed or any(self.keys(name))
+        ]
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], options: ReadOptions) -> "Table":
@@ -72,14 +76,14 @@ class Names:
         self._names, self._source = dict.fromkeys(names), source
         self._by_folded: dict[str, list[str]] = {}
         for name in names:
-            self._by_folded.setdefault(name.casefold(), []).append(name)
+            self._by_folded.setdefault(_folded_name(name), []).append(name)
 
     def find(self, wanted: str) -> str | None:
-        """The column of that name. Letter case matters only between columns that need it."""
+        """The column of that name. Case and word separators matter only to tell columns apart."""
         wanted = clean(wanted)
         if wanted in self._names:
             return wanted
-        alike = self._by_folded.get(wanted.casefold(), [])
+        alike = self._by_folded.get(_folded_name(wanted), [])
         return alike[0] if len(alike) == 1 else None
 
     def one(self, wanted: str, flag: str) -> str:
@@ -115,3 +119,7 @@ class Names:
         return exact or [
             name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())
         ]
+
+
+def _folded_name(name: str) -> str:
+    return re.sub(r"[\s_.]+", " ", name.casefold())

@@ -22,6 +22,7 @@ def class_labels(column: pd.Series, threshold: float | None) -> pd.Series:
         raise TableError(f"The target {name} is empty in every row.")
     if known.dtype.kind == "M":
         raise TableError(f"The target {name} holds dates. It must hold classes or numbers.")
+    labels: list
     if threshold is not None:
         labels = _split(known, threshold)
     elif known.dtype.kind == "f":
@@ -30,7 +31,8 @@ def class_labels(column: pd.Series, threshold: float | None) -> pd.Series:
         labels = _named(known)
     if len(labels) < len(column):
         notice(
-            f"No value of {name} in {counted(len(column) - len(labels), 'row')}: read as unlabelled."
+            f"No value of {name} in {counted(len(column) - len(labels), 'row')}: read as "
+            "unlabelled."
         )
     y = np.full(len(column), None, dtype=object)
     y[column.notna().to_numpy()] = labels

@@ -1,0 +1,54 @@
+"""The `lupi` command and its subcommands."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import lupi
+from lupi.cli import console
+from lupi.cli.compare import compare
+from lupi.cli.demo import demo
+from lupi.cli.fit import fit
+from lupi.cli.inspect import inspect
+from lupi.cli.predict import predict
+from lupi.cli.reproduce import reproduce
+
+# Plain help keeps the examples as they are typed, and does not wait for Rich to load.
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo, compare, fit, predict, inspect, reproduce):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True, subcommand_metavar="COMMAND [ARGS]...")
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Train classifiers with hidden columns: those that you have for past rows, but will not have
+    when you predict.
+
+    \b
+    Examples:
+      lupi demo
+      lupi compare patients.csv --target outcome --hidden 'biopsy_*' --report report.html
+      lupi fit patients.csv --target outcome --hidden 'biopsy_*' -o model.lupi
+      lupi predict model.lupi new_patients.csv --keep id -o predictions.csv
+    """
+    if version:
+        console.show(f"lupi {lupi.__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        console.show(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0 if it worked, or with 2 and one message for bad input."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    with console.messages():
+        typer.main.get_command(app).main(arguments, prog_name="lupi", obj=arguments)

@@ -1,0 +1,133 @@
+"""Results go to standard output. Progress, notices and errors go to standard error."""
+
+import io
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from lupi.io.atomic import check_writable
+
+BAD_INPUT = 2
+
+notices: list[str] = []
+"""What the table reader has said in this run, for the report."""
+
+
+def show(text: str) -> None:
+    print(text, flush=True)
+
+
+def show_json(value: Any) -> None:
+    show(json.dumps(value, indent=2, allow_nan=False))
+
+
+def tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def messages() -> Iterator[None]:
+    """Print each warning once, and turn what bad input raises into one message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A name that the terminal lacks is no error.
+            stream.reconfigure(errors="backslashreplace")
+    notices.clear()
+    seen: set[str] = set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if (text := str(message)) not in seen:
+            seen.add(text)
+            is_notice = category.__name__ == "TableNotice"  # Importing it would load pandas.
+            notices.extend([text] * is_notice)
+            tell(f"{'Note' if is_notice else 'Warning'}: {text}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        for for_programmers in (
+            DeprecationWarning,
+            PendingDeprecationWarning,
+            FutureWarning,
+            ResourceWarning,
+            ImportWarning,
+        ):
+            warnings.simplefilter("ignore", for_programmers)
+        warnings.showwarning = show_warning
+        try:
+            yield
+        except (ValueError, OSError, MemoryError) as error:
+            if os.environ.get("LUPI_TRACEBACK"):
+                raise
+            tell(f"Error: {_explained(error)}")
+            raise SystemExit(BAD_INPUT) from None
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}".strip()
+    return str(error)
+
+
+@contextmanager
+def progress(
+    description: str, unit: str = "", *, beside_results: bool = False
+) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields `advance(done, total)`. Without a total, the bar only shows that work goes on."""
+    if not sys.stderr.isatty() or (beside_results and sys.stdout.isatty()):
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn(description),
+        BarColumn(),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def advance(done: int, total: int | None) -> None:
+            count = f"{done:,}/{total:,}" if total else f"{done:,}"
+            bar.update(task, completed=done, total=total, description=f"{count} {unit}".strip())
+
+        yield advance
+
+
+def workers(scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is None:
+        return nullcontext()
+    from lupi.evaluation.cluster import on_cluster
+
+    return on_cluster(scheduler)
+
+
+def check_output(path: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse, before the long work, an output that cannot be written or would replace an input."""
+    if path is None:
+        return
+    if str(path) == "-":
+        raise ValueError("This output needs a file name: it cannot go to standard output.")
+    check_writable(path)
+    if path.is_file() and any(_is_same_file(path, str(other)) for other in inputs if other):
+        raise ValueError(
+            f"The output {path} is also an input, and would be lost. Choose another name."
+        )
+
+
+def _is_same_file(path: Path, other: str) -> bool:
+    try:
+        # With `- < data.csv` the input has no name, but it is still that file.
+        status = os.fstat(sys.stdin.fileno()) if other == "-" else os.stat(other)
+    except OSError:
+        return False
+    return os.path.samestat(path.stat(), status)

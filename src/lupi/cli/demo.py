@@ -1,0 +1,47 @@
+"""`lupi demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from lupi.cli import console, options
+from lupi.cli.compare import Report, compare_and_show
+
+
+def demo(
+    context: Context,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Only write the table, to try the other commands on."),
+    ] = None,
+    report: Report = None,
+    json: options.Json = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Run a comparison on a real table that comes with scikit-learn.
+
+    \b
+    Examples:
+      lupi demo --report demo.html
+      lupi demo --save demo.csv
+    """
+    import pyarrow as pa
+
+    from lupi.io.demo import HIDDEN, STORY, TARGET, demo_dataset, demo_table
+    from lupi.io.tables.writing import write_table
+
+    if save and report:
+        raise ValueError(
+            "--save only writes the table, so there is no report. Pass one of the two."
+        )
+    console.check_output(save or report)
+    command = f"lupi compare {save or 'demo.csv'} --target {TARGET} --hidden '{HIDDEN}'"
+    if save:
+        write_table([pa.table(demo_table())], save)
+        console.tell(f"Wrote {save}. Try:\n  {command}")
+        return
+    console.tell(STORY + "\n")
+    compare_and_show(context, demo_dataset(), report, json, n_jobs=jobs, random_state=seed)
+    console.tell(f"\nTo do this yourself:\n  lupi demo --save demo.csv\n  {command}")

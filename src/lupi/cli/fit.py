@@ -1,0 +1,85 @@
+"""`lupi fit`."""
+
+import ast
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from lupi.cli import console, options
+from lupi.registry import METHODS
+
+if TYPE_CHECKING:
+    from lupi.io.tables import ReadOptions
+    from lupi.io.tables.dataset import Roles
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+@options.reads_tables
+@options.names_columns
+def fit(
+    data: options.Data,
+    roles: "Roles",
+    reading: "ReadOptions",
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ],
+    method: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "auto",
+    param: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE",
+            help="Fix a parameter of the method; the rest are tuned. Repeatable.",
+        ),
+    ] = None,
+    scoring: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What to tune for. [default: log_loss, or accuracy for a method with only scores]",
+        ),
+    ] = None,
+    positive: options.Positive = None,
+    max_rows: options.MaxRows = None,
+    json: options.Json = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Tune and train a model, and save it.
+
+    \b
+    Examples:
+      lupi fit students.csv --target G3 --threshold 10 --hidden G1,G2 -o model.lupi
+      lupi fit scans.csv --target cancer --hidden 'lab_*' --method lir --param loss=hinge -o m.lupi
+    """
+    from lupi import TableModel, save
+    from lupi.io.describing import as_text, describe_file
+    from lupi.io.tables.dataset import read_dataset
+
+    console.check_output(output, data, roles.hidden_file)
+    params = dict(map(_parameter, param or []))
+    model = TableModel(
+        method, params=params, scoring=scoring, positive=positive, n_jobs=jobs, random_state=seed
+    )
+    table = read_dataset(data, roles, reading).sample(max_rows, seed)
+    with console.workers(scheduler), console.progress("Fitting"):
+        model._fit_dataset(table)
+    save(model, output)
+    facts = describe_file(output)
+    if json:
+        console.show_json(facts)
+    else:
+        console.show(as_text(facts, every_column=False))
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise ValueError(f"--param takes NAME=VALUE, such as alpha=10, not {text!r}.")
+    name = name.replace("-", "_")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, _WORDS.get(value.lower(), value)

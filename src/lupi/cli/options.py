@@ -1,0 +1,169 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from lupi.io.tables import ReadOptions
+    from lupi.io.tables.dataset import Roles
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+Data = Annotated[
+    str,
+    Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file, or - for standard input."),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file that `lupi fit` wrote.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
+]
+Jobs = Annotated[int, Option(metavar="N", help="How many cores to use; -1 is all.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
+Hidden = Annotated[
+    list[str] | None,
+    _text("COLUMNS", "The columns that prediction will not have, such as A,B,'lab_*'."),
+]
+Positive = Annotated[
+    str | None,
+    _text("LABEL", "The class that average_precision, f1, precision and recall are about."),
+]
+MaxRows = Annotated[
+    int | None, Option(min=2, metavar="N", help="Use at most N rows, drawn at random.")
+]
+
+
+def _roles(
+    target: Annotated[
+        str, _text("COLUMN", "The column to predict. Empty cells are unlabelled rows.")
+    ],
+    hidden: Hidden = None,
+    threshold: Annotated[
+        float | None, _text("N", 'Split a numeric target into "at least N" and "below N".')
+    ] = None,
+    hidden_file: Annotated[
+        str | None, _text("FILE", "A second table with hidden columns for some of the rows.")
+    ] = None,
+    key: Annotated[
+        str | None, _text("COLUMN", "The column that joins DATA to --hidden-file.")
+    ] = None,
+    hidden_sheet: Annotated[str | None, _text("NAME", "The sheet of --hidden-file.")] = None,
+    group: Annotated[
+        str | None, _text("COLUMN", "Keep rows with one value here, such as a patient's, together.")
+    ] = None,
+    time: Annotated[
+        str | None, _text("COLUMN", "Always test on rows that are later by this column.")
+    ] = None,
+    ignore: Annotated[list[str] | None, _text("COLUMNS", "Leave these out.")] = None,
+    use: Annotated[
+        list[str] | None, _text("COLUMNS", "Keep these, even if they look like row identifiers.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, _text("COLUMNS", "Read these as categories, just as written.")
+    ] = None,
+) -> "Roles":
+    from lupi.io.tables.dataset import Roles
+
+    return Roles(
+        target=target,
+        hidden=tuple(hidden or ()),
+        threshold=threshold,
+        hidden_file=hidden_file,
+        key=key,
+        hidden_sheet=hidden_sheet,
+        group=group,
+        time=time,
+        ignore=tuple(ignore or ()),
+        use=tuple(use or ()),
+        text=tuple(text or ()),
+    )
+
+
+def _reading(
+    no_header: Annotated[
+        bool, Option("--no-header", help="The file has no names: call its columns 1, 2, ...")
+    ] = False,
+    header_row: Annotated[
+        int | None, Option(min=1, metavar="N", help="The row that holds the names.")
+    ] = None,
+    skip_rows: Annotated[
+        list[str] | None, _text("ROWS", "Rows of the file to leave out, such as 2,90-95.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        _text("WORD", "One more spelling of a missing value, such as -999. Repeatable."),
+    ] = None,
+    separator: Annotated[
+        str | None, _text("CHAR", "What separates the cells: a character, tab or space.")
+    ] = None,
+    decimal: Annotated[str | None, _text(".|,", "The decimal mark.")] = None,
+    dates: Annotated[str | None, _text("day-first|month-first", "How to read 01/02/2024.")] = None,
+    encoding: Annotated[
+        str | None, _text("NAME", "The encoding of the text, such as cp1251.")
+    ] = None,
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
+) -> "ReadOptions":
+    from lupi.io.tables import ReadOptions
+
+    if no_header and header_row:
+        raise ValueError(
+            "--no-header and --header-row contradict each other. To start lower, pass --skip-rows."
+        )
+    return ReadOptions(
+        separator=separator,
+        decimal={"point": ".", "comma": ","}.get(decimal or "", decimal),
+        encoding=encoding,
+        dates=dates,
+        sheet=sheet,
+        no_header=no_header,
+        header_row=header_row,
+        skip_rows=tuple(map(_row_span, names(skip_rows))),
+        missing=tuple(missing or ()),
+    )
+
+
+def names(lists: list[str] | None) -> tuple[str, ...]:
+    """The items of an option that may be repeated and may hold commas."""
+    return tuple(item.strip() for text in lists or [] for item in text.split(",") if item.strip())
+
+
+def _row_span(text: str) -> range:
+    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+    if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise ValueError(f"--skip-rows takes rows and ranges, such as 2,90-95, not {text!r}.")
+    return span
+
+
+def _option_group(name: str, build: Callable[..., Any]) -> Callable[[Callable], Callable]:
+    """A decorator that shows Typer the parameters of `build` in place of the parameter `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Callable) -> Callable:
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            built = build(**{key: values.pop(key) for key in shared})
+            command(**values, **{name: built})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        # The roles of the columns lead the help, and the flags that few files need end it.
+        parameters = [*shared.values(), *own] if name == "roles" else [*own, *shared.values()]
+        wrapper.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+        )
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
+
+
+names_columns = _option_group("roles", _roles)
+reads_tables = _option_group("reading", _reading)
