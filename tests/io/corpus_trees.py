@@ -33,9 +33,9 @@ def write_ckplus(root, class_sizes, subjects, seed=0):
     head_motions = rng.normal(size=(20, 136))
     emotions = rng.permutation(np.repeat(np.arange(len(class_sizes)), class_sizes))
     for row, emotion in enumerate(emotions):
-        present = rng.random(len(ACTION_UNITS)) < np.where(typical[emotion], 0.85, 0.06)
+        present = rng.random(len(ACTION_UNITS)) < np.where(typical[emotion], 0.9, 0.04)
         moved = (present * rng.uniform(0.5, 1.5, len(present))) @ motions
-        moved += 2 * rng.normal(size=20) @ head_motions + 3 * rng.normal(size=136)
+        moved += 0.4 * rng.normal(size=20) @ head_motions + 3 * rng.normal(size=136)
         neutral = rng.uniform(100, 400, (68, 2))
         units = [[unit, rng.integers(6)] for unit in np.array(ACTION_UNITS)[present]] or [[43, 0]]
         frames = [neutral, neutral + moved.reshape(68, 2)]

@@ -1,0 +1,1 @@
+"""The published protocols, as thin layers over the estimators and their evaluation."""

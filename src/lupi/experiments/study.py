@@ -1,0 +1,64 @@
+"""What the two protocols on tables share: their data, their penalties and their splits' record."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lupi.evaluation.dataset import Dataset
+from lupi.evaluation.runner import Run
+from lupi.io.tables import dataset as tables
+
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Study:
+    """Labelled rows for a protocol, and whether they are those of the paper."""
+
+    data: Dataset
+    original: bool = False
+    standardize: bool = True
+
+    @classmethod
+    def of_table(cls, table: tables.Dataset) -> "Study":
+        """A user's table in place of the corpus."""
+        data = Dataset.of(table.X, table.y, hidden=table.hidden, groups=table.groups)
+        if unlabelled := int((~data.labelled).sum()):
+            warnings.warn(f"Left out {unlabelled:,} row(s) without a label.", stacklevel=2)
+        return cls(data.take(np.flatnonzero(data.labelled)))
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Each row's group, numbered from 0. Without groups, each row is its own."""
+        groups = np.arange(len(self.data)) if self.data.groups is None else self.data.groups
+        return np.unique(groups, return_inverse=True)[1]
+
+    def __str__(self) -> str:
+        data = self.data
+        groups = "" if data.groups is None else f" in {self.groups.max() + 1:,} groups"
+        return (
+            f"{len(data):,} rows{groups}, {len(data.classes)} classes, {data.X.shape[1]:,} visible "
+            f"and {data.hidden.shape[1]:,} hidden columns"
+        )
+
+    def penalties(self, *, baseline: bool = False) -> list[float]:
+        """The ridge penalties that every method tries. A baseline also tries those in between.
+
+        They grow with the number of columns, as the squared length of a row does. They run from
+        strong to weak, the direction in which warm starts help.
+        """
+        steps = np.arange(2, -2.5, -0.5 if baseline else -1)
+        return (self.data.X.shape[1] * 0.3 * 5.0**steps).tolist()
+
+
+def split_records(run: Run, about: list[dict[str, Any]], score: str) -> pd.DataFrame:
+    """A row for each split and arm: `about` that split, the percentage and the tuned values."""
+    return pd.DataFrame(
+        facts | {"method": arm, score: 100 * value, "parameters": json.dumps(parameters)}
+        for arm, scores in run.scores.items()
+        for facts, value, parameters in zip(about, scores, run.params[arm], strict=True)
+    )
