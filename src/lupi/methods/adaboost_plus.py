@@ -1,0 +1,189 @@
+"""AdaBoost with stumps on hidden columns, each replaced by a regression from the visible ones."""
+
+from collections.abc import Iterable, Iterator
+from copy import copy
+from itertools import groupby, islice
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+
+from lupi.core import multiclass
+from lupi.core.base import HiddenClassifier, TrainingData
+from lupi.core.parameters import COUNT, NONE, POSITIVE, Rule, having
+from lupi.core.validation import take_rows
+from lupi.methods.hidden_regression import dense, fit_regressor, predict_hidden
+from lupi.solvers.arrays import Floats, Matrix
+
+if TYPE_CHECKING:
+    from lupi.solvers.stumps import Stump
+
+# A repeated stump errs on exactly the chance share of the weight, up to this much rounding.
+_ROUNDING = 1e-9
+_FOR_EACH_ROUND = ("columns_", "thresholds_", "votes_", "estimator_weights_", "estimator_errors_")
+
+
+class AdaBoostPlusClassifier(HiddenClassifier):
+    """AdaBoost whose stumps may be chosen on hidden columns.
+
+    Our formulation of Chen, Liu and Lyu, "Boosting with side information" (2012). Each round of
+    SAMME picks the best stump by Gini impurity over the visible and the hidden columns. A stump on
+    a hidden column is applied to a regression from X to that column, and the round's weight and
+    the row weights come from the errors of that replacement. If it is no better than chance, the
+    round takes the best stump on X.
+
+    A row without hidden information takes the regression's values in their place. With none at all
+    this is scikit-learn's `AdaBoostClassifier` on stumps.
+
+    Parameters
+    ----------
+    n_estimators : int, default=50
+        The most rounds. Boosting ends early at a stump that is perfect or no better than chance.
+    learning_rate : float, default=1.0
+        The factor on each round's weight.
+    hidden_alpha : float, default=1.0
+        The penalty of the built-in regression: squared errors + (hidden_alpha/2) |weights|^2.
+    regressor : scikit-learn regressor, optional
+        Predicts the hidden columns in place of the built-in ridge regression.
+    hidden_transformer : "auto", None or transformer, default="auto"
+        "auto" encodes text, fills single missing cells and standardizes; None takes `hidden` as is.
+
+    Attributes
+    ----------
+    columns_, thresholds_ : array of shape (n_rounds,)
+        Each stump's column and threshold. The encoded hidden columns are numbered after those of X.
+    votes_ : array of shape (n_rounds, 2)
+        The position in `classes_` that a stump votes for, up to its threshold and above it.
+    estimator_weights_, estimator_errors_ : array of shape (n_rounds,)
+        Each round's weight and weighted error.
+    regressor_ : regressor or None
+        The fitted regression.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_estimators": COUNT,
+        "learning_rate": POSITIVE,
+        "regressor": NONE | having("predict", "a regressor"),
+    }
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        hidden_alpha: float = 1.0,
+        regressor: Any = None,
+        hidden_transformer: Any = "auto",
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.hidden_alpha = hidden_alpha
+        self.regressor = regressor
+        self.hidden_transformer = hidden_transformer
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score for `classes_[1]` with two classes, and otherwise one score for each class."""
+        X = self._check_new_rows(X)
+        n_classes = len(self.classes_)
+        used, positions = np.unique(self.columns_, return_inverse=True)
+        visible = used < X.shape[1]
+        shares = np.zeros((X.shape[0], n_classes))
+        step = max(1, 2**22 // len(used))
+        for start in range(0, X.shape[0], step):
+            rows, part = X[start : start + step], shares[start : start + step]
+            values = list(dense(rows[:, used[visible]]).T)
+            if not visible.all():
+                values.extend(predict_hidden(self.regressor_, rows).T[used[~visible] - X.shape[1]])
+            for position, threshold, (below, above), weight in zip(
+                positions, self.thresholds_, self.votes_, self.estimator_weights_, strict=True
+            ):
+                side = values[position] > threshold
+                part[:, above] += weight * side
+                part[:, below] += weight * ~side
+        scores = (n_classes * shares / self.estimator_weights_.sum() - 1) / (n_classes - 1)
+        return scores[:, 1] - scores[:, 0] if n_classes == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row. No hidden information is needed."""
+        winners = multiclass.winners(self.decision_function(X))
+        return self.classes_[winners]
+
+    def _fit(self, data: TrainingData) -> None:
+        rounds = islice(self._rounds(data), self.n_estimators)
+        stumps, weights, errors = zip(*rounds, strict=True)
+        self.columns_ = np.array([stump.column for stump in stumps])
+        self.thresholds_ = np.array([stump.threshold for stump in stumps])
+        self.votes_ = np.array([(stump.below, stump.above) for stump in stumps])
+        self.estimator_weights_, self.estimator_errors_ = np.array(weights), np.array(errors)
+
+    def _rounds(self, data: TrainingData) -> Iterator[tuple["Stump", float, float]]:
+        """Each round's stump, weight and error, for as long as boosting can go on."""
+        from lupi.solvers.stumps import TIE, SortedColumns
+
+        X, y, n_classes = data.X, data.y, len(self.classes_)
+        chance = 1 - 1 / n_classes - _ROUNDING
+        visible, hidden = SortedColumns(X), None
+        self.regressor_ = None
+        if data.hidden is not None:
+            rows, H = data.hidden.rows, dense(data.hidden.values)
+            self.regressor_ = fit_regressor(
+                self.regressor, self.hidden_alpha, take_rows(X, rows), H, data.weight[rows]
+            )
+            predicted = predict_hidden(self.regressor_, X)
+            filled = predicted.copy()
+            filled[rows] = H
+            hidden = SortedColumns(filled)
+        X = sparse.csc_array(X) if sparse.issparse(X) else X
+
+        def mistakes(stump: "Stump", table: Matrix) -> NDArray[np.bool_]:
+            values = dense(table[:, [stump.column]])[:, 0]
+            return np.where(values > stump.threshold, stump.above, stump.below) != y
+
+        weight, first = data.weight / data.weight.sum(), True
+        while True:
+            stump = visible.best_stump(y, weight)
+            wrong = mistakes(stump, X)
+            if hidden and (rival := hidden.best_stump(y, weight)).purity > stump.purity + TIE:
+                missed = mistakes(rival, predicted)
+                if weight @ missed < chance:
+                    stump, wrong = rival._replace(column=X.shape[1] + rival.column), missed
+            error = float(weight @ wrong)
+            if not 0 < error < chance:
+                if first or error == 0:
+                    yield stump, 1.0, error
+                return
+            step = self.learning_rate * (np.log((1 - error) * (n_classes - 1)) - np.log(error))
+            yield stump, step, error
+            weight, first = np.where(wrong, weight, weight * np.exp(-step)), False
+            weight /= weight.sum()
+
+    def _fit_grid(
+        self, X: Any, y: Any, hidden: Any, candidates: Iterable[dict[str, Any]]
+    ) -> Iterator[Self]:
+        # A model with fewer rounds is the beginning of one with more.
+        for shared, group in groupby(candidates, lambda p: p | {"n_estimators": None}):
+            counts = [parameters.get("n_estimators", self.n_estimators) for parameters in group]
+            longest = clone(self).set_params(**shared | {"n_estimators": max(counts)})
+            longest.fit(X, y, hidden=hidden)
+            for count in counts:
+                model = copy(longest).set_params(n_estimators=count)
+                model._check_parameters()
+                vars(model).update({name: vars(model)[name][:count] for name in _FOR_EACH_ROUND})
+                yield model
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        grid: dict[str, list[Any]] = {"n_estimators": [3, 10, 30, 100, 300]}
+        if self._uses_hidden and self.regressor is None:
+            grid["hidden_alpha"] = [100.0, 10.0, 1.0]
+        return grid
+
+    def _plain_counterpart(self) -> HiddenClassifier:
+        return _PlainAdaBoost(n_estimators=self.n_estimators, learning_rate=self.learning_rate)
+
+
+class _PlainAdaBoost(AdaBoostPlusClassifier):
+    """The same boosting, on the visible columns alone."""
+
+    _uses_hidden = False

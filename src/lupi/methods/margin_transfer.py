@@ -1,0 +1,105 @@
+"""Margin transfer: an SVM on the hidden columns sets the margin that each row should have."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier, fit_margins
+
+_LEAST_MARGIN = 0.1
+
+
+class MarginTransferClassifier(TwoSpaceClassifier):
+    """An SVM that asks a wide margin of the rows that the hidden columns find easy.
+
+    Our formulation of margin transfer, from Sharmanska, Quadrianto and Lampert, "Learning to rank
+    using privileged information" (2013). An SVM on the hidden columns gives scores g and margins
+    r_i = max(y_i g_i, 0.1). The model f = w.x + b then minimizes
+
+        |w|^2/2 + C sum_i max(0, r_i - y_i f_i)
+
+    A row without hidden information has r_i = 1, so with none this is the SVM.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a missed margin.
+    hidden_C : float
+        The C of the SVM on the hidden columns.
+    kernel, gamma, degree, coef0
+        The kernel on X, as in `PlainClassifier`. Linear by default.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the hidden columns.
+    multi_class, hidden_transformer, tol, max_iter
+        As in `LIRClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        The SVM on the hidden columns, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective above, summed over the binary problems.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        hidden_C: float = 1.0,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+    ) -> None:
+        self.C = C
+        self.hidden_C = hidden_C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        if problem.hidden is None:
+            return self._solve_plain(problem)
+        y, seen, cache = problem.y, problem.observed, problem.cache
+        key = ("teacher", self.hidden_C, self.tol, self.max_iter)
+        if key not in cache:
+            cost = self.hidden_C * problem.weight[seen]
+            cache[key] = fit_margins(problem.hidden, "hinge", y[seen], cost, **self._teacher_limits)
+        teacher, margin = cache[key], np.ones(len(y))
+        margin[seen] = np.maximum(y[seen] * teacher.scores[0], _LEAST_MARGIN)
+        cost, start = self.C * problem.weight, cache.get(self.hidden_C)
+        cache[self.hidden_C] = fit_margins(
+            problem.primary, "hinge", y, cost, margin, start=start, **self._limits
+        )
+        fit = problem.fit_from(cache[self.hidden_C])
+        secondary = problem.hidden.scorer(*problem.hidden.columns.model(teacher.theta))
+        return replace(fit, secondary=secondary, converged=fit.converged and teacher.converged)
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
+
+    def _plain_loss(self) -> tuple[str, float]:
+        return "hinge", 1 / self.C

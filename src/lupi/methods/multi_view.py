@@ -1,0 +1,106 @@
+"""Multi-view learning by co-regularization."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.regularized import ALPHAS
+from lupi.methods.two_spaces import TwoSpaceClassifier
+
+
+class MultiViewClassifier(TwoSpaceClassifier):
+    """Co-regularization: a model in each space, with a squared cost on their disagreement.
+
+    Our formulation of Rosenberg and Bartlett, "The Rademacher complexity of co-regularized kernel
+    classes" (2007). With f = w.x + b and g = v.h + c, it minimizes
+
+        sum_i L(y_i, f_i) + alpha/2 |w|^2 + hidden_alpha/2 |v|^2
+        + sum_{i in O} (hidden_weight L(y_i, g_i) + coupling (f_i - g_i)^2)
+
+    and predicts with f. O is the rows that have hidden information; the others keep the ordinary
+    loss alone. With none, or with `coupling=0`, f is the plain model.
+
+    Parameters
+    ----------
+    loss : {"squared", "hinge", "squared_hinge", "logistic"}
+        The loss L. Only the logistic loss gives `predict_proba`.
+    alpha, hidden_alpha : float
+        The ridge penalties on w and on v.
+    coupling : float
+        The cost of disagreement.
+    hidden_weight : float
+        The weight of the secondary model's own loss.
+    include_primary : bool
+        Give the secondary model the visible columns too, before the hidden ones (MV*).
+    kernel, gamma, degree, coef0
+        The kernel on X, as in `PlainClassifier`. Linear by default.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the hidden columns.
+    multi_class, hidden_transformer, tol, max_iter
+        As in `LIRClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        v and c, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective above, summed over the binary problems.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        alpha: float = 1.0,
+        coupling: float = 1.0,
+        hidden_alpha: float = 1.0,
+        hidden_weight: float = 1.0,
+        include_primary: bool = False,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.coupling = coupling
+        self.hidden_alpha = hidden_alpha
+        self.hidden_weight = hidden_weight
+        self.include_primary = include_primary
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        return self._solve_agreeing(
+            problem,
+            self.loss,
+            penalties=(self.alpha, self.hidden_alpha),
+            costs=(1.0, self.hidden_weight, self.coupling),
+        )
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"alpha": ALPHAS, "coupling": [0.3, 3.0], "hidden_alpha": [30.0, 1.0]}
+
+    def _plain_loss(self) -> tuple[str, float]:
+        return self.loss, self.alpha

@@ -1,0 +1,175 @@
+"""Rank transfer: a ranking on the hidden columns sets the margin of each pair of rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from lupi.core.exceptions import HiddenInformationWarning
+from lupi.core.parameters import COUNT, Rule
+from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
+from lupi.methods.two_spaces import TwoSpaceClassifier, fit_margins
+from lupi.solvers.arrays import Floats
+
+if TYPE_CHECKING:
+    from lupi.solvers.ranking import Pairs
+
+_LEAST_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """The pairs to rank and their margins, with the model on the hidden columns that set them."""
+
+    pairs: "Pairs"
+    margin: Floats | None = None
+    teacher: Scorer | None = None
+    converged: bool = True
+
+
+class RankTransferClassifier(TwoSpaceClassifier):
+    """A ranking SVM that asks a wide margin of the pairs that the hidden columns find easy.
+
+    Our formulation of Sharmanska, Quadrianto and Lampert, "Learning to rank using privileged
+    information" (2013), also called RSVM+. A ranking SVM on the hidden columns gives scores g, and
+    each pair of a positive row i and a negative row j gets the margin r_ij = g_i - g_j. Over the
+    pairs with r_ij > 0.1, the model f = w.x + b minimizes
+
+        |w|^2/2 + C sum_ij max(0, r_ij - (f_i - f_j))
+
+    Then b puts the threshold where a logistic regression on the training scores gives even odds.
+    A pair with a row that has no hidden information has r_ij = 1. If no pair is kept, the fit
+    warns and gives all pairs r_ij = 1.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a missed margin. It multiplies a sum over pairs, so small values are usual.
+    hidden_C : float
+        The C of the ranking SVM on the hidden columns.
+    max_pairs : int
+        Beyond this many pairs, a sample of this size is weighted to stand for them all.
+    kernel, gamma, degree, coef0
+        The kernel on X, as in `PlainClassifier`. Linear by default.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the hidden columns.
+    multi_class, hidden_transformer, tol, max_iter
+        As in `LIRClassifier`.
+    random_state : int, RandomState or None
+        Decides the sample of pairs.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        The ranking on the hidden columns, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective above, summed over the binary problems.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"max_pairs": COUNT}
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        hidden_C: float = 1.0,
+        max_pairs: int = 250_000,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.hidden_C = hidden_C
+        self.max_pairs = max_pairs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        from lupi.solvers.ranking import rank
+
+        key = (self.hidden_C, self.max_pairs, self.random_state, self.tol, self.max_iter)
+        targets, start = problem.cache.get(key) or (self._targets(problem), None)
+        columns = problem.primary.columns
+        found = rank(columns, targets.pairs, self.C, targets.margin, start=start, **self._limits)
+        problem.cache[key] = targets, found
+        if targets.teacher and targets.margin is None:
+            warnings.warn(
+                f"The ranking on the hidden columns puts no pair more than {_LEAST_MARGIN} apart, "
+                "so every pair gets the margin 1. Raise hidden_C.",
+                HiddenInformationWarning,
+                stacklevel=5,
+            )
+        theta = found.theta.copy()
+        theta[-1] -= _threshold(columns.scores(theta), problem.y, problem.weight)
+        primary = problem.primary.scorer(*columns.model(theta))
+        converged = found.converged and targets.converged
+        return BinaryFit(primary, targets.teacher, found.objective, found.n_iter, converged)
+
+    def _targets(self, problem: BinaryProblem) -> _Targets:
+        from lupi.solvers.ranking import draw_pairs, rank
+
+        y, weight, seen, hidden = problem.y, problem.weight, problem.observed, problem.hidden
+        random = check_random_state(self.random_state)
+        pairs = draw_pairs(y, weight, self.max_pairs, random)
+        if hidden is None:
+            return _Targets(pairs)
+        own = draw_pairs(y[seen], weight[seen], self.max_pairs, random)
+        found = rank(hidden.columns, own, self.hidden_C, **self._teacher_limits)
+        teacher = hidden.scorer(*hidden.columns.model(found.theta))
+        g = np.full(len(y), np.nan)
+        g[seen] = hidden.columns.scores(found.theta)
+        margin = np.nan_to_num(g[pairs.upper] - g[pairs.lower], nan=1.0)
+        kept = margin > _LEAST_MARGIN
+        if not kept.any():
+            return _Targets(pairs, None, teacher, found.converged)
+        return _Targets(pairs[kept], margin[kept], teacher, found.converged)
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"C": [1e-5, 1e-4, 0.001, 0.01, 0.1, 1.0], "hidden_C": [0.001, 0.03, 1.0]}
+
+    def _plain_loss(self) -> tuple[str, float]:
+        return "hinge", 1 / self.C
+
+
+def _threshold(scores: Floats, y: Floats, weight: Floats) -> float:
+    """Where a logistic regression on the scores gives even odds.
+
+    Unlike the hinge loss this ignores the scale of the scores, which C decides, and unlike the
+    count of errors it uses every row.
+    """
+    mean = np.average(scores, weights=weight)
+    spread = np.sqrt(np.average((scores - mean) ** 2, weights=weight))
+    if spread < 1e-12:
+        return mean - np.sign(weight @ y)
+    space = Space((scores[:, None] - mean) / spread, None, weight)
+    # The light penalty keeps the slope finite when the scores separate the classes.
+    cost = weight * (1000 / weight.sum())
+    slope, level = fit_margins(space, "logistic", y, cost, tol=1e-10, max_iter=100).theta
+    return mean - spread * level / max(slope, 1e-3)

@@ -1,0 +1,101 @@
+"""SVM-2K: an SVM in each space, held to agree."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from lupi.core.parameters import NON_NEGATIVE, Rule
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier
+
+
+class SVM2KClassifier(TwoSpaceClassifier):
+    """Two SVMs, on the visible and on the hidden columns, that pay for disagreeing.
+
+    Our formulation of Farquhar et al., "Two view learning: SVM-2K, theory and practice" (2005).
+    With f = w.x + b and g = v.h + c, it minimizes
+
+        |w|^2/2 + |v|^2/2 + C sum_i max(0, 1 - y_i f_i)
+        + sum_{i in O} (hidden_C max(0, 1 - y_i g_i) + coupling max(0, |f_i - g_i| - epsilon))
+
+    and predicts with f. O is the rows that have hidden information; the others keep the ordinary
+    loss alone. With none, or with `coupling=0`, f is the SVM.
+
+    Parameters
+    ----------
+    C, hidden_C : float
+        The cost of slack in each space.
+    coupling : float
+        The cost of disagreement.
+    epsilon : float
+        The disagreement that is free.
+    kernel, gamma, degree, coef0
+        The kernel on X, as in `PlainClassifier`. Linear by default.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the hidden columns.
+    multi_class, hidden_transformer, tol, max_iter
+        As in `LIRClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        v and c, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective above, summed over the binary problems.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE}
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        hidden_C: float = 1.0,
+        coupling: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+    ) -> None:
+        self.C = C
+        self.hidden_C = hidden_C
+        self.coupling = coupling
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        return self._solve_agreeing(
+            problem,
+            "hinge",
+            penalties=(1.0, 1.0),
+            costs=(self.C, self.hidden_C, self.coupling),
+            epsilon=float(self.epsilon),
+        )
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        return {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 10.0]}
+
+    def _plain_loss(self) -> tuple[str, float]:
+        return "hinge", 1 / self.C

@@ -1,0 +1,205 @@
+"""SVM+: the slack of each row is a function of its hidden information."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.utils.extmath import safe_sparse_dot
+
+from lupi.core.exceptions import HiddenInformationWarning
+from lupi.core.parameters import NONE, POSITIVE, Rule, one_of
+from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
+from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier, both_scores
+from lupi.solvers import newton
+from lupi.solvers.arrays import Floats, Matrix
+from lupi.solvers.products import transposed_product
+
+if TYPE_CHECKING:
+    from lupi.solvers.svm_plus import SlackLoss
+
+# Up to this many rows, coordinate steps beat Newton steps even without a kernel.
+_FEW_ROWS = 200
+# Where Newton steps are an option, they take over after this many iterations of coordinate steps.
+_PATIENCE = 300
+
+
+@dataclass(frozen=True)
+class _SlackFit(BinaryFit):
+    collapsed: bool
+
+
+class SVMPlusClassifier(TwoSpaceClassifier):
+    """SVM+: a correcting function g = v.h + c of the hidden columns stands in for the slack.
+
+    Our formulation of Vapnik and Vashist, "A new learning paradigm: learning using privileged
+    information" (2009). With f = w.x + b, it minimizes
+
+        |w|^2/2 + hidden_alpha/2 |v|^2 + C sum_{i in O} g_i
+
+    subject to y_i f_i >= 1 - g_i and g_i >= 0. O is the rows that have hidden information; the
+    others pay the ordinary loss, so with none this is the SVM.
+
+    On noisy data the linear model often has the exact optimum w = 0. The fit then warns: set
+    `slack_penalty`, or use the squared hinge.
+
+    Parameters
+    ----------
+    loss : {"hinge", "squared_hinge"}
+        The squared hinge (Li et al., 2016) costs C/2 g_i^2 and drops g_i >= 0.
+    C : float
+        The cost of slack.
+    hidden_alpha : float
+        The ridge penalty on v.
+    slack_penalty : float or None
+        If given, each margin may also use an ordinary slack z_i >= 0, at the cost
+        slack_penalty C z_i. For the hinge, values up to 1 give the plain SVM; try 1.5 to 10.
+    kernel, gamma, degree, coef0
+        The kernel on X, as in `PlainClassifier`. Linear by default.
+    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The same for the hidden columns.
+    multi_class, hidden_transformer, tol, max_iter
+        As in `LIRClassifier`.
+    cache_size : float
+        The megabytes that a kernel fit may use for kernel values, as in SVC.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
+        `dual_coef_` take the place of `coef_`.
+    hidden_coef_, hidden_intercept_ : array
+        v and c, on the output of `hidden_transformer_`.
+    objective_ : float
+        The objective above, summed over the binary problems.
+    """
+
+    _secondary_classifies = False
+    _holds_kernel = False
+    _rules: ClassVar[dict[str, Rule]] = {
+        "loss": one_of("hinge", "squared_hinge"),
+        "slack_penalty": NONE | POSITIVE,
+        "cache_size": POSITIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        loss: str = "hinge",
+        C: float = 1.0,
+        hidden_alpha: float = 1.0,
+        slack_penalty: float | None = None,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        hidden_kernel: str | Callable[..., Any] = "linear",
+        hidden_gamma: float | str = "scale",
+        hidden_degree: int = 3,
+        hidden_coef0: float = 0.0,
+        multi_class: str = "ovo",
+        hidden_transformer: Any = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        cache_size: float = 200.0,
+    ) -> None:
+        self.loss = loss
+        self.C = C
+        self.hidden_alpha = hidden_alpha
+        self.slack_penalty = slack_penalty
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.hidden_kernel = hidden_kernel
+        self.hidden_gamma = hidden_gamma
+        self.hidden_degree = hidden_degree
+        self.hidden_coef0 = hidden_coef0
+        self.multi_class = multi_class
+        self.hidden_transformer = hidden_transformer
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+
+    def _solve(self, problem: BinaryProblem) -> BinaryFit:
+        from lupi.solvers.svm_plus import SlackLoss
+
+        cost, squared = self.C * problem.weight, self.loss == "squared_hinge"
+        loss = SlackLoss.of(problem.y, cost, problem.observed, self.slack_penalty, squared)
+        spaces = [space for space in (problem.primary, problem.hidden) if space]
+        linear, n_rows = not any(space.kernel for space in spaces), len(cost)
+        # Newton steps hold about eight matrices with a row and a column for each training row.
+        newton_fits = linear or 64 * n_rows**2 <= self.cache_size * 2**20
+        if problem.hidden is None and newton_fits:
+            return self._solve_plain(problem)
+        fit = None
+        if not linear or n_rows <= _FEW_ROWS:
+            limit = min(_PATIENCE, self.max_iter) if newton_fits else self.max_iter
+            fit, scores = self._by_coordinates(problem, loss, limit)
+        if fit is None or (newton_fits and not fit.converged):
+            design = both_scores(problem, 1.0, self.hidden_alpha)
+            solution = newton.minimize(design, loss, **self._limits)
+            fit, scores = problem.fit_from(solution), solution.scores
+
+        shift, gain = loss.settle(scores)
+        primary, secondary = (
+            scorer and replace(scorer, intercept=scorer.intercept + step)
+            for scorer, step in zip((fit.primary, fit.secondary), shift, strict=True)
+        )
+        # At a true w = 0, stopping at `tol` leaves scores that vary by less than its square root.
+        collapsed = bool(problem.hidden and scores[0].var() <= min(max(self.tol, 1e-10), 1e-3))
+        objective = fit.objective - gain
+        return _SlackFit(primary, secondary, objective, fit.n_iter, fit.converged, collapsed)
+
+    def _by_coordinates(
+        self, problem: BinaryProblem, loss: "SlackLoss", max_iter: int
+    ) -> tuple[BinaryFit, Floats]:
+        """The fit and its scores, by coordinate steps on the dual."""
+        from lupi.solvers.svm_plus_dual import KernelMatrix, solve_dual
+
+        primary, hidden, seen = problem.primary, problem.hidden, problem.observed
+        other = hidden or primary  # Without hidden information none of its rows is used.
+        matrices = (
+            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(len(problem.y))),
+            KernelMatrix(other.kernel or _linear, other.X, seen, 1 / self.hidden_alpha),
+        )
+        cache_bytes = self.cache_size * 2**20
+        found = solve_dual(matrices, loss, cache_bytes=cache_bytes, tol=self.tol, max_iter=max_iter)
+        (own, correcting), (b, c) = found.multipliers, found.theta
+        secondary = hidden and _scorer(hidden, correcting[seen] / self.hidden_alpha, c)
+        fit = BinaryFit(
+            _scorer(primary, own, b), secondary, found.objective, found.n_iter, found.converged
+        )
+        return fit, found.scores
+
+    def _store(self, plan: Any, fits: list[Any]) -> None:
+        super()._store(plan, fits)
+        count = sum(isinstance(fit, _SlackFit) and fit.collapsed for fit in fits)
+        if count:
+            where = f" in {count} of {len(fits)} binary problems" if len(fits) > 1 else ""
+            lower = "slack_penalty=2" if self.slack_penalty is None else "a lower slack_penalty"
+            other = ', loss="squared_hinge"' if self.loss == "hinge" else ""
+            warnings.warn(
+                f"SVM+ collapsed to w = 0{where}: to within tol, the best model ignores X and "
+                f"leaves everything to the slack. Try {lower}{other} or, if C is tiny, a larger C.",
+                HiddenInformationWarning,
+                stacklevel=5,
+            )
+
+    def _tuning_grid(self) -> dict[str, list[Any]]:
+        penalties = [1.5, 4.0] if self.loss == "hinge" else [1.5, None]
+        return {"C": COSTS, "hidden_alpha": [30.0, 0.3], "slack_penalty": penalties}
+
+    def _plain_loss(self) -> tuple[str, float]:
+        return self.loss, (1 if self.loss == "hinge" else 2) / self.C
+
+
+def _linear(A: Matrix, B: Matrix) -> Floats:
+    A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
+    return safe_sparse_dot(A, B.T, dense_output=True)
+
+
+def _scorer(space: Space, dual_coef: Floats, intercept: float) -> Scorer:
+    coef = dual_coef if space.kernel else transposed_product(space.X, dual_coef)
+    return Scorer(coef, float(intercept))

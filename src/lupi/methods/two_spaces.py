@@ -1,0 +1,89 @@
+"""What the SVM family and multi-view learning share: a model in each of the two spaces."""
+
+from typing import Any
+
+import numpy as np
+
+from lupi.core.binary import BinaryScoreClassifier
+from lupi.core.problem import BinaryFit, BinaryProblem, Space
+from lupi.methods.plain import PlainClassifier
+from lupi.solvers.arrays import Floats
+from lupi.solvers.design import LinearScores
+from lupi.solvers.newton import Solution
+
+# From strong to weak regularization, the order in which warm starts help most.
+COSTS = [0.001, 0.01, 0.1, 1.0, 10.0]
+
+
+class TwoSpaceClassifier(BinaryScoreClassifier):
+    """Base of the rivals that take a kernel on the visible and on the hidden columns."""
+
+    tol: float
+    max_iter: int
+
+    def _plain_loss(self) -> tuple[str, float]:
+        """The `loss` and `alpha` of the plain model that is left without hidden information."""
+        raise NotImplementedError
+
+    def _plain_counterpart(self) -> PlainClassifier:
+        shared = ("kernel", "gamma", "degree", "coef0", "multi_class", "tol")
+        loss, alpha = self._plain_loss()
+        return PlainClassifier(loss=loss, alpha=alpha, **{n: getattr(self, n) for n in shared})
+
+    def _solve_plain(self, problem: BinaryProblem) -> BinaryFit:
+        """|w|^2/2 plus the losses over alpha: the plain objective as the SVM family scales it."""
+        loss, alpha = self._plain_loss()
+        cost = problem.weight / alpha
+        return problem.fit_from(fit_margins(problem.primary, loss, problem.y, cost, **self._limits))
+
+    def _solve_agreeing(
+        self,
+        problem: BinaryProblem,
+        loss: str,
+        *,
+        penalties: tuple[float, float],
+        costs: tuple[float, float, float],
+        epsilon: float | None = None,
+    ) -> BinaryFit:
+        """`costs` are those of the loss of f, of the loss of g and of their disagreement."""
+        from lupi.solvers import agreement, regularized
+        from lupi.solvers.losses import MarginLoss
+
+        (own, hidden, coupling), seen = costs, problem.observed
+        design, start = both_scores(problem, *penalties), problem.cache.get(loss)
+        rows = MarginLoss(loss, problem.y, own * problem.weight, seen, hidden / own)
+        if problem.hidden is None:
+            plain = regularized.Objective(design, rows)
+            found = regularized.solve(plain, start=start, **self._limits)
+        else:
+            cost = np.where(rows.has_hidden, coupling * problem.weight, 0.0)
+            terms = agreement.Agreement(rows, cost, epsilon)
+            found = agreement.solve(design, terms, start=start, **self._limits)
+        problem.cache[loss] = found
+        return problem.fit_from(found)
+
+    @property
+    def _limits(self) -> dict[str, Any]:
+        return {"tol": self.tol, "max_iter": self.max_iter}
+
+    @property
+    def _teacher_limits(self) -> dict[str, Any]:
+        """Scores err by the square root of the gap, and a teacher's enter the next objective."""
+        return self._limits | {"tol": min(self.tol, max(self.tol**2, 1e-10))}
+
+
+def both_scores(problem: BinaryProblem, alpha: float, hidden_alpha: float) -> LinearScores:
+    """The design of f and, if the problem has hidden information, of g."""
+    hidden = problem.hidden.columns if problem.hidden else None
+    return LinearScores(problem.primary.columns, alpha, hidden, hidden_alpha, problem.observed)
+
+
+def fit_margins(
+    space: Space, loss: str, y: Floats, cost: Floats, margin: Floats | None = None, **options: Any
+) -> Solution:
+    """Minimize |w|^2/2 + cost @ losses in one space. `margin` replaces the hinge's 1."""
+    from lupi.solvers.losses import MarginLoss
+    from lupi.solvers.regularized import Objective, solve
+
+    design = LinearScores(space.columns, 1.0)
+    return solve(Objective(design, MarginLoss(loss, y, cost, margin=margin)), **options)
