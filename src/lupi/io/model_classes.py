@@ -36,6 +36,10 @@ MODELS = (
 
 # What the models are made of: the name in files, and today's import path.
 PARTS = {
+    "AutoColumns": "lupi.auto.columns.Columns",
+    "AutoEnsemble": "lupi.auto.ensemble.Ensemble",
+    "AutoKernelScores": "lupi.auto.basis.KernelScores",
+    "AutoTrees": "lupi.auto.trees.Trees",
     "FrameEncoder": "lupi.core.encoding.FrameEncoder",
     "Kernel": "lupi.core.kernels.Kernel",
 }

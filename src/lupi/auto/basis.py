@@ -1,0 +1,131 @@
+"""Features for the sum of a linear and a Gaussian kernel, and the models made from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpotrf
+
+from lupi.auto.columns import NARROW
+from lupi.solvers.arrays import Floats, Matrix
+
+# k(a, b) = _LINEAR a.b + exp(-_GAMMA |a - b|^2), once the columns' variances sum to 1.
+_LINEAR = 0.3
+_GAMMA = 0.4
+_JITTER = 1e-6
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class KernelScores:
+    """Class scores: a linear function plus Gaussian bumps at landmark rows."""
+
+    linear: Floats
+    intercept: Floats
+    landmarks: Matrix
+    metrics: list[Floats]  # the columns' weights in the squared distance, for each set of bumps
+    heights: list[Floats]
+
+    def __call__(self, X: Matrix) -> Floats:
+        scores = X @ self.linear + self.intercept
+        for start in range(0, X.shape[0], _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            for metric, heights in zip(self.metrics, self.heights, strict=True):
+                scores[rows] += _kernel(X[rows], self.landmarks, metric) @ heights
+        return scores
+
+    def mapped(self, matrix: Floats, shift: Floats) -> "KernelScores":
+        """The function `self(X) @ matrix + shift`."""
+        return replace(
+            self,
+            linear=self.linear @ matrix,
+            intercept=self.intercept @ matrix + shift,
+            heights=[heights @ matrix for heights in self.heights],
+        )
+
+
+def weighted_sum(models: Sequence[KernelScores], weights: Sequence[float]) -> KernelScores:
+    """One model for several that have the same landmarks."""
+    pairs = [(model, weight) for model, weight in zip(models, weights, strict=True) if weight]
+    metrics: dict[bytes, Floats] = {}
+    heights: dict[bytes, Floats] = {}
+    for model, weight in pairs:
+        for metric, height in zip(model.metrics, model.heights, strict=True):
+            name = metric.tobytes()
+            metrics[name] = metric
+            heights[name] = heights.get(name, 0.0) + weight * height
+    return KernelScores(
+        sum((weight * model.linear for model, weight in pairs), 0 * models[0].linear),
+        sum((weight * model.intercept for model, weight in pairs), 0 * models[0].intercept),
+        models[0].landmarks,
+        list(metrics.values()),
+        list(heights.values()),
+    )
+
+
+class Basis:
+    """Nystroem features: exact for the landmarks, and an approximation for other rows.
+
+    `emphasis` weights the columns. With `own_columns`, the linear part is the columns themselves,
+    and so exact for every row.
+    """
+
+    def __init__(
+        self, landmarks: Matrix, emphasis: Floats, variance: Floats, *, own_columns: bool
+    ) -> None:
+        self._landmarks = landmarks
+        self._metric = emphasis / max(emphasis @ variance, 1e-12)
+        self._own_columns = own_columns and len(emphasis) <= NARROW
+        kernel = _kernel(landmarks, landmarks, self._metric, linear=not self._own_columns)
+        kernel.flat[:: len(kernel) + 1] += _JITTER
+        self._factor, _ = dpotrf(kernel.T, lower=True, overwrite_a=True)
+
+    def features(self, X: Matrix) -> Floats:
+        kernel = _kernel(X, self._landmarks, self._metric, linear=not self._own_columns)
+        features = dtrsm(1.0, self._factor, kernel.T, lower=True, overwrite_b=True).T
+        if not self._own_columns:
+            return features
+        return np.hstack([features, X * np.sqrt(_LINEAR * self._metric)])
+
+    def model(self, coef: Floats, intercept: Floats) -> KernelScores:
+        """The function `features(X) @ coef + intercept`."""
+        size = len(self._factor)
+        heights = dtrsm(1.0, self._factor, coef[:size], lower=True, trans_a=True)
+        if self._own_columns:
+            linear = np.sqrt(_LINEAR * self._metric)[:, None] * coef[size:]
+        else:
+            linear = _LINEAR * self._metric[:, None] * (self._landmarks.T @ heights)
+        return KernelScores(linear, intercept, self._landmarks, [self._metric], [heights])
+
+
+def variances(X: Matrix, weight: Floats) -> Floats:
+    share = weight / weight.sum()
+    return np.maximum(_squares(X).T @ share - (X.T @ share) ** 2, 0)
+
+
+def relevance(X: Matrix, targets: Floats, weight: Floats) -> Floats:
+    """A weight for each column: mostly its squared correlation with the targets, with a floor."""
+    share = weight / weight.sum()
+    covariance = X.T @ (share[:, None] * (targets - share @ targets))
+    strength = np.sum(covariance**2, axis=1) / (variances(X, weight) + 1e-6)
+    return 0.1 + 0.9 * strength / (strength.mean() + 1e-12)
+
+
+def _squares(X: Matrix) -> Matrix:
+    return X.power(2) if sparse.issparse(X) else X * X
+
+
+def _kernel(X: Matrix, landmarks: Matrix, metric: Floats, *, linear: bool = False) -> Floats:
+    if sparse.issparse(X):
+        products = (X @ landmarks.multiply(metric).T).toarray()
+    else:
+        products = X @ (landmarks * metric).T
+    kernel = products * (2 * _GAMMA)
+    kernel -= _GAMMA * (_squares(X) @ metric)[:, None]
+    kernel -= _GAMMA * (_squares(landmarks) @ metric)
+    np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
+    if linear:
+        kernel += _LINEAR * products
+    return kernel

@@ -1,0 +1,135 @@
+"""From least-squares scores to probabilities, and the weights of an average."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lupi.solvers.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    """An affine map from class scores to logits."""
+
+    matrix: Floats
+    shift: Floats
+
+    @classmethod
+    def fit(cls, scores: Floats, targets: Floats, weight: Floats) -> "Link":
+        """Linear discriminant analysis of held-out scores, averaged with a single slope.
+
+        Least squares shrinks classes unequally, and lets similar ones mask each other. A full
+        matrix mends that, but is noisy on few rows. The single slope is the one that would be
+        right if the scores were calibrated, so it can never turn the ranking round.
+        """
+        n_classes = targets.shape[1]
+        share = weight / weight.sum()
+        centre = share @ scores
+        counts = weight @ targets
+        spread = share @ np.sum((targets - scores) ** 2, axis=1) / (n_classes - 1)
+        matrix = np.eye(n_classes) / (spread + 0.02 / n_classes)
+        shift = np.zeros(n_classes)
+        if n_classes > 2:
+            means = (weight[:, None] * targets).T @ (scores - centre) / (counts[:, None] + 0.5)
+            within = scores - centre - targets @ means
+            covariance = within.T @ (share[:, None] * within)
+            covariance += (np.trace(covariance) / n_classes + 1e-4) * np.eye(n_classes)
+            discriminants = np.linalg.solve(covariance / 2, means.T)
+            matrix = (matrix + discriminants) / 2
+            shift = -0.25 * np.sum(means.T * discriminants, axis=0)
+        link = cls(matrix, shift + np.log(counts + 0.5) - centre @ matrix)
+        (slope,), offset = fit_weights(link(scores)[None], targets, weight, np.ones(1))
+        return cls(slope * link.matrix, slope * link.shift + offset)
+
+    def __call__(self, scores: Floats) -> Floats:
+        return scores @ self.matrix + self.shift
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def log_loss(proba: Floats, targets: Floats, weight: Floats) -> float:
+    """The weighted sum over the rows."""
+    return float(-weight @ np.log(np.einsum("ik,ik->i", proba, targets) + 1e-300))
+
+
+# The precisions of the priors on the weights' shares, on their sum, and on the offsets.
+_SHARES = 60.0
+_SUM = 3.0
+_OFFSETS = 0.3
+_LEAST_SUM = 0.05
+
+
+def fit_weights(
+    logits: Floats, targets: Floats, weight: Floats, prior: Floats
+) -> tuple[Floats, Floats]:
+    """Weights of at least 0 for several sets of held-out logits, and an offset for each class.
+
+    They minimize the log loss under a prior that keeps the weights' shares near `prior`. On a
+    hundred rows the shares hardly move, because choosing among models by so few rows loses
+    more than it gains. On thousands, the data decide.
+    """
+    kept = np.arange(len(prior))
+    while True:
+        found, offset = _newton(logits[kept], targets, weight, prior[kept] / prior[kept].sum())
+        if found.sum() < _LEAST_SUM:
+            # The held-out rows show no skill: keep the ranking, and stay near the class shares.
+            weights = _LEAST_SUM * prior
+            centre = np.average(np.tensordot(weights, logits, 1), axis=0, weights=weight)
+            return weights, np.log(weight @ targets + 0.5) - centre
+        if found.min() >= 0:
+            weights = np.zeros(len(prior))
+            weights[kept] = found
+            return weights, offset
+        kept = np.delete(kept, found.argmin())
+
+
+def _newton(
+    logits: Floats, targets: Floats, weight: Floats, prior: Floats
+) -> tuple[Floats, Floats]:
+    n_ways, _, n_classes = logits.shape
+    # Centred logits carry no class shares, so the offsets' prior holds whatever the slope is.
+    centres = weight @ logits / weight.sum()
+    logits = logits - centres[:, None]
+    start = np.concatenate([prior, prior @ centres])
+    departure = np.eye(n_ways) - prior[:, None]
+    precision = _OFFSETS * np.eye(len(start))
+    precision[:n_ways, :n_ways] = _SHARES * departure.T @ departure + _SUM
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        proba = softmax(np.einsum("w,wik->ik", point[:n_ways], logits) + point[n_ways:])
+        loss = log_loss(proba, targets, weight)
+        return loss + 0.5 * (point - start) @ precision @ (point - start), proba
+
+    point = start
+    loss, proba = evaluate(point)
+    for _ in range(50):
+        gradient, hessian = _derivatives(logits, proba, targets, weight)
+        gradient += precision @ (point - start)
+        step = np.linalg.solve(hessian + precision, gradient)
+        if gradient @ step < 1e-4:
+            point = point - step
+            break
+        while (trial := evaluate(point - step))[0] > loss:
+            step /= 2
+        point, (loss, proba) = point - step, trial
+    return point[:n_ways], point[n_ways:] - point[:n_ways] @ centres
+
+
+def _derivatives(
+    logits: Floats, proba: Floats, targets: Floats, weight: Floats
+) -> tuple[Floats, Floats]:
+    """The gradient and the Hessian of the log loss, in the weights and then the offsets."""
+    n_ways = len(logits)
+    error, mass = weight[:, None] * (proba - targets), weight[:, None] * proba
+    deviations = logits - np.einsum("wik,ik->wi", logits, proba)[:, :, None]
+    weighted = deviations * mass
+    gradient = np.concatenate([logits.reshape(n_ways, -1) @ error.ravel(), error.sum(axis=0)])
+    hessian = np.empty((len(gradient), len(gradient)))
+    hessian[:n_ways, :n_ways] = weighted.reshape(n_ways, -1) @ deviations.reshape(n_ways, -1).T
+    hessian[:n_ways, n_ways:] = weighted.sum(axis=1)
+    hessian[n_ways:, :n_ways] = hessian[:n_ways, n_ways:].T
+    hessian[n_ways:, n_ways:] = np.diag(mass.sum(axis=0)) - mass.T @ proba
+    return gradient, hessian
