@@ -60,7 +60,7 @@ def problem(n_classes=2, n_rows=60):
     y = np.arange(n_rows) % n_classes
     signal = np.eye(n_classes)[y]
     X = rng.normal(size=(n_rows, 5)) + 2.0 * np.eye(5)[y]
-    H = 3 * signal @ rng.normal(size=(n_classes, 3)) + X[:, :3] + rng.normal(size=(n_rows, 3))
+    H = 2 * signal @ rng.normal(size=(n_classes, 3)) + X[:, :3] + rng.normal(size=(n_rows, 3))
     return X, y, H
 
 
@@ -112,7 +112,7 @@ def test_minus_one_is_an_ordinary_class(model):
 
 def test_hidden_information_changes_the_model(learner):
     X, y, H = problem()
-    other = clone(learner).fit(X, y, hidden=H[::-1])
+    other = clone(learner).fit(X, y, hidden=np.random.default_rng(1).permutation(H))
     assert np.abs(scores(learner.fit(X, y, hidden=H), X) - scores(other, X)).max() > 1e-4
 
 

@@ -73,7 +73,12 @@ class HiddenClassifier(ClassifierMixin, BaseEstimator):
             An integer weight equals repeating the row.
         """
         self._check_parameters()
-        self._fit(self._prepare(X, y, hidden, sample_weight))
+        self._forget()
+        try:
+            self._fit(self._prepare(X, y, hidden, sample_weight))
+        except BaseException:
+            self._forget()
+            raise
         return self
 
     def _fit(self, data: TrainingData) -> None:
@@ -97,10 +102,13 @@ class HiddenClassifier(ClassifierMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         check_parameters(self, RULES | self._rules)
 
-    def _prepare(self, X: Any, y: Any, hidden: Any, sample_weight: Any) -> TrainingData:
-        """Check the input, forget any earlier fit, and set `classes_` and the column records."""
+    def _forget(self) -> None:
+        """Drop the fitted attributes, so that none outlives its fit or a failed one."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
+
+    def _prepare(self, X: Any, y: Any, hidden: Any, sample_weight: Any) -> TrainingData:
+        """Check the input, and set `classes_` and the records of the columns."""
         features = validation.check_features(self, X, reset=True)
         hidden = validation.check_hidden(X, hidden)
         labels = self._check_labels(y, features.shape[0])
@@ -182,6 +190,7 @@ def _finite_numbers(values: Any, n_rows: int) -> Matrix:
             f"value ({str(error).splitlines()[0].rstrip('.')}). "
             'hidden_transformer="auto" encodes text and fills single missing cells.'
         ) from error
+    validation.check_magnitude(values, "hidden")
     if values.shape[0] != n_rows:
         raise ValueError(f"hidden_transformer turned {n_rows} rows into {values.shape[0]}.")
     return values

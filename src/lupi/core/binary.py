@@ -151,7 +151,6 @@ class BinaryScoreClassifier(HiddenClassifier):
         self.intercept_ = np.array([fit.primary.intercept for fit in fits])
         self.n_iter_ = np.array([fit.n_iter for fit in fits])
         if not np.isfinite(self.objective_ + self.intercept_.sum()):
-            del self.classes_
             raise ValueError("The fit overflowed. Standardize the columns of X and of hidden.")
         self.kernel_ = plan.kernel
         if plan.kernel is None:

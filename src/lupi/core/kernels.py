@@ -42,16 +42,19 @@ class Kernel:
         return values
 
     def _rbf(self, A: Matrix, B: Matrix) -> Floats:
-        if not (sparse.issparse(A) or sparse.issparse(B)):
+        if sparse.issparse(A) or sparse.issparse(B):
+            values = safe_sparse_dot(2 * self.gamma * A, B.T, dense_output=True)
+            values -= self.gamma * row_norms(A, squared=True)[:, None]
+            values -= self.gamma * row_norms(B, squared=True)
+        else:
             # Distances come from inner products, which lose their digits far from the origin.
             centre = B.mean(axis=0)
             A, B = A - centre, B - centre
-        values = safe_sparse_dot(A, B.T, dense_output=True)
-        values *= 2
-        values -= row_norms(A, squared=True)[:, None]
-        values -= row_norms(B, squared=True)
+            # With the norms as two more columns, one product gives the whole exponent.
+            left = np.column_stack([2 * A, -row_norms(A, squared=True), np.ones(len(A))])
+            right = np.column_stack([B, np.ones(len(B)), -row_norms(B, squared=True)])
+            values = (self.gamma * left) @ right.T
         np.minimum(values, 0, out=values)
-        values *= self.gamma
         return np.exp(values, out=values)
 
     def _poly(self, A: Matrix, B: Matrix) -> Floats:

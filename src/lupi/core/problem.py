@@ -8,7 +8,7 @@ from lupi.core.base import Hidden
 from lupi.core.kernels import Kernel
 from lupi.solvers.arrays import Floats, Indices, Matrix
 from lupi.solvers.design import Columns
-from lupi.solvers.factor import GramFactor, RowSpan, factor_gram, is_wide
+from lupi.solvers.factor import GramFactor, RowSpan, factor_gram, row_span
 from lupi.solvers.newton import Solution
 
 
@@ -32,7 +32,7 @@ class Space:
     def _reduced(self) -> GramFactor | RowSpan | None:
         if self.kernel is not None:
             return factor_gram(self.kernel(self.X, self.X))
-        return RowSpan(self.X) if is_wide(self.X) else None
+        return row_span(self.X)
 
     @property
     def features(self) -> Matrix:

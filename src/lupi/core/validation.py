@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from lupi.solvers.arrays import Floats, Indices, Matrix
+
+_LARGEST = 1e100
 
 
 def count_rows(table: Any) -> int:
@@ -30,8 +32,9 @@ def take_rows(table: Any, rows: Indices) -> Any:
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a finite dense or CSR matrix of floats, with its columns recorded or checked."""
     try:
-        return validate_data(
-            estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+        dtypes = [np.float64, np.float32]
+        features = validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False
         )
     except (ValueError, TypeError) as error:
         words = X.select_dtypes(exclude=["number", "bool"]) if isinstance(X, pd.DataFrame) else None
@@ -42,6 +45,19 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
             f"{list(words.columns[:5])} hold something else. Encode them in a Pipeline, or use "
             "AutoClassifier, which takes raw data frames."
         ) from error
+    check_magnitude(features, "X")
+    return features
+
+
+def check_magnitude(values: Matrix, name: str) -> None:
+    """Refuse NaN, infinity, and numbers so large that sums of their squares would overflow."""
+    cells = values.data if sparse.issparse(values) else values
+    with np.errstate(all="ignore"):
+        if cells.flags.forc and np.linalg.norm(cells.ravel(order="K")) < _LARGEST:
+            return
+    assert_all_finite(cells, input_name=name)
+    if (largest := float(max(cells.max(initial=0), -cells.min(initial=0)))) > _LARGEST:
+        raise ValueError(f"{name} holds a number of size {largest:.0e}. Standardize its columns.")
 
 
 def split_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:

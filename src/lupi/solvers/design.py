@@ -1,5 +1,6 @@
 """How coefficients become scores: the linear part of every objective."""
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -74,6 +75,15 @@ class Columns:
         squares = transposed_product(self.X, curvature, squared=True)
         shift = self.centre * (2 * transposed_product(self.X, curvature) - total * self.centre)
         return np.append(np.maximum(squares - shift, 1e-14 * squares), total)
+
+    @cached_property
+    def row_geometry(self) -> tuple[Floats, Floats]:
+        """Each row's inner product with the centre, and its squared distance from the centre."""
+        on_centre = product(self.X, self.centre)
+        squares = product(self.X, np.ones(len(self.centre)), squared=True)
+        return on_centre, np.maximum(
+            squares - 2 * on_centre + self.centre @ self.centre, 1e-14 * squares
+        )
 
     def model(self, theta: Floats) -> tuple[Floats, float]:
         """The coefficients and the intercept on the columns as given."""

@@ -39,41 +39,47 @@ def factor_gram(gram: Floats) -> GramFactor:
     return GramFactor(features, order[:rank].astype(np.intp) - 1)
 
 
-def is_wide(X: Matrix) -> bool:
-    """Whether a linear model is cheaper in the span of the rows, and no larger."""
-    n_rows = X.shape[0]
-    return bool(n_rows < min(X.shape[1], 2000) and n_rows**2 <= max(X.size, 250**2))
-
-
+@dataclass(frozen=True)
 class RowSpan:
-    """The rows of a wide matrix in an orthonormal basis of their own span.
+    """The rows of a wide matrix, less `centre`, in an orthonormal basis of their own span.
 
-    A ridge penalty keeps the coefficients in that span, so nothing is lost.
+    A ridge penalty keeps the coefficients in that span, so nothing is lost. `vectors` is that
+    basis or, if there is a `factor` of their Gram matrix, the rows themselves.
     """
 
-    def __init__(self, X: Matrix) -> None:
-        self._basis: Floats | None = None
-        if sparse.issparse(X):
-            self._rows, self._centre = X.astype(np.float64, copy=False), np.zeros(X.shape[1])
-            self._factor = factor_gram((self._rows @ self._rows.T).toarray())
-            self.features = self._factor.features
-            return
-        self._centre = X.mean(axis=0, dtype=np.float64)
-        self._rows = X - self._centre
-        squares = np.einsum("ij,ij->j", self._rows, self._rows)
-        varying = squares[squares > 1e-24 * self._centre**2]
-        if len(varying) and varying.max() > 1e6 * np.quantile(varying, 0.25, method="lower"):
-            # The Gram matrix squares the ratio of the scales and would drown the small columns.
-            self._basis, triangle = linalg.qr(self._rows.T, mode="economic", check_finite=False)
-            self.features = np.ascontiguousarray(triangle.T)
-        else:
-            self._factor = factor_gram(self._rows @ self._rows.T)
-            self.features = self._factor.features
+    features: Floats
+    vectors: Matrix
+    centre: Floats
+    factor: GramFactor | None
 
     def expand(self, coef: Floats, intercept: float) -> tuple[Floats, float]:
         """The same model on the original columns."""
-        if self._basis is None:
-            coef = self._rows.T @ self._factor.dual_coef(coef)
-        else:
-            coef = self._basis @ coef
-        return coef, intercept - float(self._centre @ coef)
+        coef = self.vectors.T @ (self.factor.dual_coef(coef) if self.factor else coef)
+        return coef, intercept - float(self.centre @ coef)
+
+
+def row_span(X: Matrix) -> RowSpan | None:
+    """The span of the rows, if a linear model is cheaper there and takes no more memory."""
+    n_rows = X.shape[0]
+    if n_rows >= min(X.shape[1], 2000) or n_rows**2 > max(X.size, 250**2):
+        return None
+    if sparse.issparse(X):
+        rows = X.astype(np.float64, copy=False)
+        if _uneven(rows.data**2):
+            return None
+        factor = factor_gram((rows @ rows.T).toarray())
+        return RowSpan(factor.features, rows, np.zeros(X.shape[1]), factor)
+    centre = X.mean(axis=0, dtype=np.float64)
+    rows = X - centre
+    squares = np.einsum("ij,ij->j", rows, rows)
+    if _uneven(squares[squares > 1e-24 * centre**2]):
+        basis, triangle = linalg.qr(rows.T, mode="economic", overwrite_a=True, check_finite=False)
+        return RowSpan(np.ascontiguousarray(triangle.T), basis.T, centre, None)
+    factor = factor_gram(rows @ rows.T)
+    return RowSpan(factor.features, rows, centre, factor)
+
+
+def _uneven(squares: Floats) -> bool:
+    """Whether a Gram matrix, which squares the ratio of scales, would drown the small ones."""
+    quarter = len(squares) // 4
+    return bool(len(squares) and squares.max() > 1e6 * np.partition(squares, quarter)[quarter])

@@ -62,7 +62,14 @@ class MarginLoss:
         if self.kind == HINGE:
             values = _hinge_rows(self.margin, *rows, scores, multipliers, sharpness, *out)
         else:
-            values = _smooth_rows(self.kind, *rows, scores, multipliers, sharpness, *out)
+            small = tail = scores
+            if self.kind == LOGISTIC:
+                # NumPy's exp and log1p work on whole vectors, several times faster than Numba's.
+                small = np.exp(-np.abs(scores))
+                tail = np.log1p(small)
+            values = _smooth_rows(
+                self.kind, small, tail, *rows, scores, multipliers, sharpness, *out
+            )
         return Terms(*values, *out)
 
 
@@ -71,17 +78,28 @@ def margin_loss(kind: int, margin: float) -> tuple[float, float, float]:
     """The loss of y f, and its first two derivatives in y f. At a kink, those on its right."""
     if kind == LOGISTIC:
         small = math.exp(-abs(margin))
-        share = 1.0 / (1.0 + small)
-        # log is much faster than log1p, and as good until 1 + small starts to drop digits.
-        tail = math.log(1.0 + small) if small > 1e-4 else small * (1 - small * (0.5 - small / 3))
-        slope = -share if margin < 0 else -small * share
-        return max(-margin, 0.0) + tail, slope, small * share * share
+        return _logistic(margin, small, math.log1p(small))
     short = 1.0 - margin
     if kind != SQUARED and short <= 0:
         return 0.0, 0.0, 0.0
     if kind == HINGE:
         return short, -1.0, 0.0
     return short * short, -2.0 * short, 2.0
+
+
+@njit(cache=True)
+def _logistic(margin: float, small: float, tail: float) -> tuple[float, float, float]:
+    """From small = exp(-|margin|) and tail = log(1 + small), which cannot overflow."""
+    share = 1.0 / (1.0 + small)
+    slope = -share * max(small, 1.0 * (margin < 0))
+    return max(-margin, 0.0) + tail, slope, small * share * share
+
+
+@njit(cache=True)
+def _prepared_loss(
+    kind: int, margin: float, small: float, tail: float
+) -> tuple[float, float, float]:
+    return _logistic(margin, small, tail) if kind == LOGISTIC else margin_loss(kind, margin)
 
 
 @njit(cache=True)
@@ -97,6 +115,8 @@ def losses_and_slopes(kind: int, y: Floats, scores: Floats) -> tuple[Floats, Flo
 @njit(cache=True)
 def _smooth_rows(
     kind: int,
+    small: Floats,
+    tail: Floats,
     y: Floats,
     weight: Floats,
     has_hidden: np.ndarray,
@@ -114,11 +134,11 @@ def _smooth_rows(
     own = max(1.0, k)
     for i in range(len(y)):
         s = weight[i]
-        A, dA, ddA = margin_loss(kind, y[i] * scores[0, i])
+        A, dA, ddA = _prepared_loss(kind, y[i] * scores[0, i], small[0, i], tail[0, i])
         B = dB = ddB = on_B = a = bend = 0.0
         on_A = 1.0
         if has_hidden[i]:
-            B, dB, ddB = margin_loss(kind, y[i] * scores[1, i])
+            B, dB, ddB = _prepared_loss(kind, y[i] * scores[1, i], small[1, i], tail[1, i])
             if k > 0:
                 free = old[0, i] + sharpness * (B - A)
                 a = min(max(free, 0.0), 1.0)

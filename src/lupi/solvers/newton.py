@@ -8,22 +8,18 @@ scales, and leave the intercepts unpenalized at no cost.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
 from lupi.solvers.design import Design
+from lupi.solvers.line_search import ROUNDING, Line
 from lupi.solvers.newton_step import NewtonSystem
 from lupi.solvers.terms import Loss, Terms
 
-FIRST_SHARPNESS = 0.5
-WARM = 1.0
-_SHARPEN = 4.0
-_KAPPA = 1.0
-_LS = 0.3
+_COLD_SHARPNESS, _WARM_SHARPNESS = 0.5, 1.0
 _MAX_SHARPNESS = 1e6  # Beyond it, the rounding error of a score shows in its multiplier.
-_ROUNDING = 1e-14
+_NUDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,66 +39,30 @@ def minimize(
 ) -> Solution:
     """Stop when the duality gap is within `tol` of the optimum, or give the best point seen.
 
-    For a loss that is not convex, the same test shows that the point is stationary.
+    For a loss that is not convex, the same test shows that the point is stationary. After an
+    overflow the objective is NaN.
     """
-    penalty = design.penalty
-    intercepts = np.flatnonzero(penalty == 0)
-    system = NewtonSystem(design, intercepts, sample=not loss.quadratic)
-    theta = np.zeros(len(penalty)) if start is None else start.theta
-    scores = design.scores(theta) if start is None else start.scores
-    multipliers, sharpness = loss.first_multipliers(), FIRST_SHARPNESS
-    if start is not None and start.multipliers.shape == multipliers.shape:
-        multipliers, sharpness = start.multipliers, WARM
-    terms = loss(scores, multipliers, sharpness)
-    best = Solution(theta, scores, multipliers, math.inf, max_iter, converged=False)
-    decrement, steps_unchanged = math.inf, 0
-
+    state = _State(design, loss, start)
+    best = state.solution(max_iter, converged=False)
     for n_iter in range(max_iter + 1):
-        shrink = penalty * theta
-        objective = terms.exact + 0.5 * (shrink @ theta)
-        if not math.isfinite(objective):
-            break
-        if objective < best.objective:
-            best = Solution(theta, scores, terms.multipliers, objective, max_iter, converged=False)
-        allowed = tol / (1 + tol) * objective
-        slack = terms.exact - terms.lagrangian
-        if slack > 0.5 * allowed and decrement < _KAPPA * slack:
-            multipliers = terms.multipliers
-            sharpness = min(sharpness * _SHARPEN, _MAX_SHARPNESS)
-            terms = loss(scores, multipliers, sharpness)
-            slack = terms.exact - terms.lagrangian
-            decrement, steps_unchanged = math.inf, 0
-        gradient = design.pull(terms.slopes)
-        gradient += shrink
-        # Once a step can gain no more than rounding error, what is left of the gradient is noise.
-        at_floor = decrement < _ROUNDING * objective
-        gap = slack + (0.0 if at_floor else gradient_gap(gradient, theta, penalty, intercepts))
-        if gap <= allowed and n_iter:
-            return Solution(theta, scores, terms.multipliers, objective, n_iter, converged=True)
-        if n_iter == max_iter:
-            break
-
-        accuracy = (
-            0.1 if not loss.quadratic else min(0.1, 0.3 * math.sqrt(allowed / (gap + allowed)))
-        )
-        step = system.step(terms, gradient, accuracy)
-        decrement = -(gradient @ step)
-        if not math.isfinite(decrement):
-            return Solution(theta, scores, multipliers, math.nan, n_iter, converged=False)
-        line = _Line(
-            loss,
-            multipliers,
-            sharpness,
-            scores,
-            design.scores(step),
-            shrink @ step,
-            penalty @ step**2,
-        )
-        point = line.search(_Point(0.0, terms.smoothed, -decrement, scores, terms))
-        theta, scores, terms = theta + point.length * step, point.scores, point.terms
-        steps_unchanged += 1
-        if point.length < 0.3 or steps_unchanged % 8 == 0:
-            system.sample_more()
+        if not math.isfinite(state.objective):
+            return state.solution(n_iter, converged=False)
+        if state.objective < best.objective:
+            best = state.solution(max_iter, converged=False)
+        allowed = tol / (1 + tol) * state.objective
+        slack, accuracy = state.terms.exact - state.terms.lagrangian, 0.1
+        if slack > max(0.5 * allowed, state.decrement):
+            guide = state.renew_multipliers()
+            gradient = state.gradient(guide)
+        else:
+            guide, gradient = state.terms, state.gradient(state.terms)
+            gap = slack + state.gradient_gap(gradient)
+            if gap <= allowed and n_iter:
+                return state.solution(n_iter, converged=True)
+            if loss.quadratic and gap > allowed:
+                accuracy = min(accuracy, 0.3 * math.sqrt(allowed / gap))
+        if n_iter < max_iter:
+            state.step(guide, gradient, accuracy)
     return best
 
 
@@ -117,61 +77,84 @@ def gradient_gap(gradient: Floats, theta: Floats, penalty: Floats, intercepts: I
     return float(0.5 * (scaled @ gradient) + residuals)
 
 
-class _Point(NamedTuple):
-    length: float
-    value: float
-    slope: float
-    scores: Floats
-    terms: Terms
+class _State:
+    """The current point, the current rounding of the kinks, and how the last steps went."""
 
+    def __init__(self, design: Design, loss: Loss, start: Solution | None) -> None:
+        self.design, self.loss = design, loss
+        self.intercepts = np.flatnonzero(design.penalty == 0)
+        self.system = NewtonSystem(design, self.intercepts, sample=not loss.quadratic)
+        self.multipliers, self.sharpness = loss.first_multipliers(), _COLD_SHARPNESS
+        if start is not None and start.multipliers.shape == self.multipliers.shape:
+            self.multipliers, self.sharpness = start.multipliers, _WARM_SHARPNESS
+        theta = np.zeros(len(design.penalty)) if start is None else start.theta
+        scores = design.scores(theta) if start is None else start.scores
+        self._move(theta, scores, loss(scores, self.multipliers, self.sharpness))
+        self.decrement = math.inf  # What the last step promised to gain, times 2.
+        self.steps_since_renewal = 0
+        self.cramped = False  # Whether kinks have ever cut a step short.
 
-@dataclass(slots=True)
-class _Line:
-    """The rounded-off objective along a step. It needs no product with the data."""
+    def _move(self, theta: Floats, scores: Floats, terms: Terms) -> None:
+        self.theta, self.scores, self.terms = theta, scores, terms
+        self.shrink = self.design.penalty * theta
+        self.objective = float(terms.exact + 0.5 * (self.shrink @ theta))
 
-    loss: Loss
-    multipliers: Floats
-    sharpness: float
-    scores: Floats
-    change: Floats
-    penalty_slope: float
-    penalty_bend: float
+    def solution(self, n_iter: int, *, converged: bool) -> Solution:
+        multipliers = self.terms.multipliers
+        return Solution(self.theta, self.scores, multipliers, self.objective, n_iter, converged)
 
-    def at(self, length: float) -> _Point:
-        scores = self.scores + (self.change if length == 1 else length * self.change)
-        terms = self.loss(scores, self.multipliers, self.sharpness)
-        value = terms.smoothed + length * (self.penalty_slope + 0.5 * length * self.penalty_bend)
-        slope = np.vdot(terms.slopes, self.change) + self.penalty_slope + length * self.penalty_bend
-        return _Point(length, value, float(slope), scores, terms)
+    def gradient(self, terms: Terms) -> Floats:
+        gradient = self.design.pull(terms.slopes)
+        gradient += self.shrink
+        return gradient
 
-    def search(self, origin: _Point) -> _Point:
-        """A point that is no higher than `origin` and where most of its slope has gone."""
-        noise = _ROUNDING * (abs(origin.value) + abs(self.penalty_slope) + self.penalty_bend)
-        low, high, length = origin, None, 1.0
-        for _ in range(40):
-            point = self.at(length)
-            lower = point.value <= origin.value + 100 * noise
-            if lower and abs(point.slope) <= -_LS * origin.slope + noise:
-                return point
-            if lower and point.slope < 0:
-                low = point
-            else:
-                high = point
-            if high is None:
-                left = low.slope / origin.slope
-                length /= max(1 - left, 0.25) if left < 1 else 0.25
-            else:
-                length = _between(low, high)
-        return low
+    def gradient_gap(self, gradient: Floats) -> float:
+        # Once a step can gain no more than rounding error, the rest of the gradient is noise.
+        if self.decrement < ROUNDING * self.objective:
+            return 0.0
+        return gradient_gap(gradient, self.theta, self.design.penalty, self.intercepts)
 
+    def renew_multipliers(self) -> Terms:
+        """Returns the slopes and curvatures by which to take the next step."""
+        growth = 3.0 if self.steps_since_renewal <= 3 else 1.5
+        sharper = min(growth * self.sharpness, _MAX_SHARPNESS)
+        forecast = self._forecast(sharper) if self.cramped else None
+        self.multipliers, self.sharpness = self.terms.multipliers, sharper
+        self.terms = self.loss(self.scores, self.multipliers, sharper)
+        self.steps_since_renewal = 0
+        return forecast or self.terms
 
-def _between(low: _Point, high: _Point) -> float:
-    """The minimum of the cubic through two points, kept off the ends of the interval."""
-    width = high.length - low.length
-    if width <= 0 or not math.isfinite(high.value):
-        return low.length + 0.1 * width
-    middle = low.slope + high.slope - 3 * (high.value - low.value) / width
-    root = math.sqrt(max(middle * middle - low.slope * high.slope, 0.0))
-    divisor = high.slope - low.slope + 2 * root
-    share = 1 - (high.slope + root - middle) / divisor if divisor > 0 else 0.5
-    return low.length + width * min(max(share, 0.02), 0.9)
+    def _forecast(self, sharper: float) -> Terms:
+        """The terms after a renewal, as if no row had left or entered a kink.
+
+        Renewal pushes many rows off their kinks, although the next solution puts nearly all of
+        them back. Newton steps that believed it would take them back a few at a time.
+        """
+        renewed = self.terms.multipliers
+        push = (renewed - self.multipliers) * (sharper / self.sharpness)
+        unmoved = self.loss(self.scores, renewed - push, sharper)
+        nudged = self.loss(self.scores, renewed - (1 - _NUDGE) * push, sharper)
+        unmoved.slopes += (nudged.slopes - unmoved.slopes) / _NUDGE
+        return unmoved
+
+    def step(self, guide: Terms, gradient: Floats, accuracy: float) -> None:
+        step = self.system.step(guide, gradient, accuracy)
+        bend = self.design.penalty @ step**2
+        if not math.isfinite(bend):
+            self.objective = math.nan
+            return
+        change = self.design.scores(step)
+        line = Line(self.loss, self.multipliers, self.sharpness, change, self.shrink @ step, bend)
+        origin = line.point(0.0, self.scores, self.terms)
+        point = line.search(origin)
+
+        self.steps_since_renewal += 1
+        self.decrement = abs(origin.slope)
+        if guide is not self.terms:
+            # A forecast that had to be cut short says nothing about how much is left to gain.
+            self.decrement = self.decrement if point.length > 0.5 else math.inf
+        elif point.length < 0.9:
+            self.cramped = True
+        if point.length < 0.3 or self.steps_since_renewal % 8 == 0:
+            self.system.sample_more()
+        self._move(self.theta + point.length * step, point.scores, point.terms)

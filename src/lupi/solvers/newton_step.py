@@ -47,7 +47,7 @@ class NewtonSystem:
     def _cholesky(self, terms: Terms, gradient: Floats) -> Floats:
         hessian = self.design.gram(*_sample_rows(terms.curvature, self.sample_size))
         if terms.shared is not None:
-            shared = terms.shared.gram(self.design)
+            shared = terms.shared.gram(self.design, self.sample_size)
             hessian[: len(shared), : len(shared)] += shared
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self._added_diagonal(diagonal, gradient)

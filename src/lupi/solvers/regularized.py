@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lupi.solvers import newton
+from lupi.solvers import hinge_dual, newton
 from lupi.solvers.arrays import Floats
 from lupi.solvers.design import LinearScores
 from lupi.solvers.intercept import hinge_midpoint
 from lupi.solvers.losses import HINGE, LOGISTIC, MarginLoss, losses_and_slopes
 from lupi.solvers.newton import Solution
+from lupi.solvers.newton_step import ALWAYS_FACTOR
 from lupi.solvers.relationship import Covariances, WithRelationship
 from lupi.solvers.terms import Loss, Terms
 
+_ASCENT_ITERATIONS = 5  # Ascent that takes longer has met bad conditioning.
+_START_GAP = 0.1  # The gap is a loose bound: at this one, further steps would barely move a start.
 _START_ITERATIONS = 1000  # For the convex problem that a descent starts from.
 
 
@@ -66,16 +69,28 @@ def solve(
         rows=rows.with_coupling(min(rows.coupling, 1.0)),
         covariances=None if squashed else objective.covariances,
     )
-    start = solve(relative, tol=tol, max_iter=_START_ITERATIONS)
-    if rows.coupling <= 1:
-        return _minimize(objective, objective.convex_rows, tol, max_iter, start)
-    return _descend(objective, start, tol, max_iter)
+    if rows.coupling > 1:
+        return _descend(
+            objective, solve(relative, tol=tol, max_iter=_START_ITERATIONS), tol, max_iter
+        )
+    start = solve(relative, tol=_START_GAP, max_iter=_START_ITERATIONS)
+    return _minimize(objective, objective.convex_rows, tol, max_iter, start)
 
 
 def _minimize(
     objective: Objective, loss: Loss, tol: float, max_iter: int, start: Solution | None
 ) -> Solution:
-    return newton.minimize(objective.design, loss, tol=tol, max_iter=max_iter, start=start)
+    """Newton's method, after a try of coordinate ascent where Newton steps are dear."""
+    design, rows, spent = objective.design, objective.rows, 0
+    many = len(design.penalty) > min(ALWAYS_FACTOR, design.n_rows / 4)
+    if rows.kind == HINGE and objective.covariances is None and many:
+        rounds = min(_ASCENT_ITERATIONS, max_iter)
+        start = hinge_dual.ascend(design, rows, loss, tol=tol, max_iter=rounds, start=start)
+        if start.converged or start.n_iter == max_iter:
+            return start
+        spent = start.n_iter
+    solution = newton.minimize(design, loss, tol=tol, max_iter=max_iter - spent, start=start)
+    return replace(solution, n_iter=spent + solution.n_iter) if spent else solution
 
 
 @dataclass(frozen=True)

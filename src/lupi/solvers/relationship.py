@@ -35,27 +35,29 @@ class Covariances:
         values[self.rows] = self.weight * (self._hidden @ sums - self._centre @ sums)
         return values
 
-    def gram(self, columns: Columns, stretch: Floats | None) -> Floats:
-        """R.T @ R, where R @ theta is `of(stretch * columns.scores(theta))`."""
+    def gram(self, columns: Columns, stretch: Floats | None, sample_size: float) -> Floats:
+        """R.T @ R, where R @ theta is `of(stretch * columns.scores(theta))`.
+
+        Without a stretch R never changes, and is worth computing from every row.
+        """
         if stretch is None and self._linear_gram is not None:
             return self._linear_gram
-        weight = self.weight if stretch is None else self.weight * stretch[self.rows]
-        gram = np.zeros((columns.width, columns.width))
-        step = max(16, 16 * BLOCK // self.n_rows)
-        for start in range(0, len(self._centre), step):
-            part = self._hidden[:, start : start + step]
-            part = (part.toarray() if sparse.issparse(part) else part) - self._centre[
-                start : start + step
-            ]
-            part *= weight[:, None]
-            if len(part) < self.n_rows:
-                part, observed = np.zeros((self.n_rows, part.shape[1])), part
-                part[self.rows] = observed
-            pulled = columns.pull(part)
-            gram += pulled @ pulled.T
+        rows = np.arange(self.n_rows)[self.rows]
+        stride = 1 if stretch is None else max(1, int(len(rows) / sample_size))
+        weight = stride * (self.weight if stretch is None else self.weight * stretch[self.rows])
+        R = np.zeros((len(self._centre), columns.width))
+        step = stride * max(BLOCK // columns.width, len(R))
+        for start in range(0, len(rows), step):
+            some = slice(start, start + step, stride)
+            x, h = columns.take(rows[some]), self._hidden[some]
+            if sparse.issparse(h):
+                R += h.T @ (x * weight[some, None]) - np.outer(self._centre, weight[some] @ x)
+            else:
+                R += ((h - self._centre) * weight[some, None]).T @ x
         if stretch is None:
-            self._linear_gram = gram
-        return gram
+            self._linear_gram = R.T @ R
+            return self._linear_gram
+        return R.T @ R
 
 
 class WithRelationship:
@@ -95,9 +97,9 @@ class _Curvature:
     strength: float
     stretch: Floats | None  # The derivative of e in f, if it is not 1.
 
-    def gram(self, design: Design) -> Floats:
+    def gram(self, design: Design, sample_size: float) -> Floats:
         assert isinstance(design, LinearScores)
-        return self.strength * self.covariances.gram(design.primary, self.stretch)
+        return self.strength * self.covariances.gram(design.primary, self.stretch, sample_size)
 
     def times(self, change: Floats) -> Floats:
         stretch = 1.0 if self.stretch is None else self.stretch

@@ -10,8 +10,8 @@ from lupi.solvers.design import Design
 class SharedCurvature(Protocol):
     """Curvature that ties rows together, and so does not fit in the rows' own."""
 
-    def gram(self, design: Design) -> Floats:
-        """Its Hessian in the leading coefficients."""
+    def gram(self, design: Design, sample_size: float) -> Floats:
+        """Its Hessian in the leading coefficients. About `sample_size` rows may stand for all."""
 
     def times(self, change: Floats) -> Floats:
         """Its Hessian in the primary scores, times a change of those scores."""
