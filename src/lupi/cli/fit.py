@@ -54,16 +54,19 @@ def fit(
       lupi fit students.csv --target G3 --threshold 10 --hidden G1,G2 -o model.lupi
       lupi fit scans.csv --target cancer --hidden 'lab_*' --method lir --param loss=hinge -o m.lupi
     """
-    from lupi import TableModel, save
-    from lupi.io.describing import as_text, describe_file
     from lupi.io.tables.dataset import read_dataset
 
     console.check_output(output, data, roles.hidden_file)
     params = dict(map(_parameter, param or []))
+    table = read_dataset(data, roles, reading).sample(max_rows, seed)
+
+    # scikit-learn loads only now, so that a bad file is refused at once.
+    from lupi import TableModel, save
+    from lupi.io.describing import as_text, describe_file
+
     model = TableModel(
         method, params=params, scoring=scoring, positive=positive, n_jobs=jobs, random_state=seed
     )
-    table = read_dataset(data, roles, reading).sample(max_rows, seed)
     with console.workers(scheduler), console.progress("Fitting"):
         model._fit_dataset(table)
     save(model, output)

@@ -18,6 +18,12 @@ def _text(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
+def _some_jobs(jobs: int) -> int:
+    if jobs == 0:
+        raise ValueError("--jobs takes a number of cores, or -1 for all of them.")
+    return jobs
+
+
 Data = Annotated[
     str,
     Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file, or - for standard input."),
@@ -26,7 +32,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A file that `lupi fit` w
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]
-Jobs = Annotated[int, Option(metavar="N", help="How many cores to use; -1 is all.")]
+Jobs = Annotated[
+    int, Option(metavar="N", callback=_some_jobs, help="How many cores to use; -1 is all.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
 Hidden = Annotated[

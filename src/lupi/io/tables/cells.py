@@ -46,6 +46,8 @@ def cell_text(value: Any) -> str:
         return value
     if value is None:
         return ""
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
     if isinstance(value, datetime.datetime):

@@ -1,13 +1,11 @@
 """Open a table of any form as a stream of batches of cells that are not yet interpreted."""
 
 import bz2
-import datetime
 import gzip
 import io
 import lzma
 import os
 import sys
-import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -26,13 +24,12 @@ from lupi.io.tables.decoding import text_lines
 from lupi.io.tables.delimited import Row, split_rows
 from lupi.io.tables.layout import check_width, find_table
 from lupi.io.tables.options import (
-    MAX_WORKBOOK_BYTES,
     ReadOptions,
     TableError,
     closest,
     listed,
-    quoted,
 )
+from lupi.io.tables.workbooks import sheet_rows
 
 _BLOCK_BYTES = 2**20
 _BATCH_CELLS = 500_000
@@ -111,7 +108,7 @@ def _series_array(series: pd.Series) -> pa.Array:
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Values of several types.
-        return pa.array(["" if pd.isna(cell) is True else cell_text(cell) for cell in series])
+        return _object_array(["" if pd.isna(cell) is True else cell for cell in series])
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -199,63 +196,29 @@ def _parquet_source(file: IO[bytes], name: str) -> Source:
 
 
 def _workbook_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        if zipfile.is_zipfile(file):
-            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            if size > MAX_WORKBOOK_BYTES:
-                raise TableError(
-                    f"{name} unpacks to {size / 2**30:.1f} GiB. The limit for a workbook is "
-                    f"{MAX_WORKBOOK_BYTES / 2**30:.0f} GiB; save it as CSV or Parquet."
-                )
-        file.seek(0)
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options.sheet)
-        cells = sheet.to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile):
-        raise TableError(
-            f"{name} cannot be opened as an Excel workbook. It is damaged, protected by a "
-            "password, or another kind of archive, which needs unpacking first."
-        ) from None
-    names, body = find_table(enumerate(cells, start=1), name, options)
+    names, body = find_table(
+        enumerate(sheet_rows(file, name, options.sheet), start=1), name, options
+    )
     rows = list(body)
-    columns = [_sheet_array(column) for column in zip(*(cells for _, cells in rows), strict=True)]
-    batches = [Batch(np.array([number for number, _ in rows]), columns)] if rows else []
-    return Source(name, names, iter(batches))
+    columns = zip(*(cells for _, cells in rows), strict=True)
+    arrays = [_object_array(column, options.decimal) for column in columns]
+    return Source(
+        name, names, iter([Batch(np.array([number for number, _ in rows]), arrays)] if rows else [])
+    )
 
 
-def _choose_sheet(workbook: Any, name: str, wanted: str | None) -> Any:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    if wanted is not None:
-        found = [sheet for sheet in workbook.sheet_names if sheet.casefold() == wanted.casefold()]
-        if not found:
-            raise TableError(
-                f"{name} has no sheet {quoted(wanted)}. It has {listed(workbook.sheet_names)}."
-            )
-        return workbook.get_sheet_by_name(found[0])
-    sheets = [
-        workbook.get_sheet_by_name(sheet.name)
-        for sheet in workbook.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-    ]
-    sheets = [sheet for sheet in sheets if sheet.height]
-    if not sheets:
-        raise TableError(f"{name} is empty.")
-    if len(sheets) > 1:
-        names = listed(sheet.name for sheet in sheets)
-        raise TableError(f"{name} has several sheets: {names}. Choose one with --sheet.")
-    return sheets[0]
-
-
-def _sheet_array(cells: Sequence[Any]) -> pa.Array:
-    """Cells that the workbook holds as numbers stay numbers: they have no decimal mark to doubt."""
+def _object_array(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
+    """Cells that are already numbers must keep their values, whatever text stands near them."""
     if all(type(cell) in (int, float) or cell == "" for cell in cells):
         return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-    return pa.array(
-        [
-            cell_text(cell.total_seconds() if type(cell) is datetime.timedelta else cell)
-            for cell in cells
-        ],
-        pa.large_string(),
-    )
+
+    def text(cell: Any) -> str:
+        written = cell_text(cell)
+        if not isinstance(cell, float):
+            return written
+        # One more zero keeps 1.234 from passing for a thousand.
+        return written.replace(".", decimal or ".") + "0" * (
+            written[-4:-3] == "." and "e" not in written
+        )
+
+    return pa.array(map(text, cells), pa.large_string())

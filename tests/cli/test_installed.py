@@ -1,0 +1,91 @@
+"""The installed command, from a file to predictions."""
+
+import io
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pandas as pd
+import pytest
+
+from tests.io.tables.samples import patients
+
+TABLE = patients().drop(columns="id")
+GOOD = TABLE.to_csv(index=False)
+FIT = [
+    "fit",
+    "data.csv",
+    "--target",
+    "outcome",
+    "--hidden",
+    "lab_*",
+    "--method",
+    "rpr",
+    "-o",
+    "m.lupi",
+]
+
+
+@pytest.fixture
+def lupi(tmp_path):
+    command = shutil.which("lupi", path=sysconfig.get_path("scripts"))
+
+    def lupi(*arguments, **streams):
+        return subprocess.run(
+            [command, *arguments], cwd=tmp_path, capture_output=True, timeout=300, **streams
+        )
+
+    return lupi
+
+
+def test_from_a_spreadsheet_export_to_predictions(lupi, tmp_path):
+    TABLE.to_csv(tmp_path / "data.csv", sep=";", decimal=",", encoding="utf-16", index=False)
+    assert lupi(*FIT).returncode == 0
+    new = patients(200, seed=1)
+    result = lupi("predict", "m.lupi", "-", "--keep", "id", input=new.to_csv(index=False).encode())
+    assert (result.returncode, result.stderr) == (0, b"")
+    found = pd.read_csv(io.BytesIO(result.stdout))
+    assert found["id"].tolist() == new["id"].tolist()
+    assert (found["prediction"] == new["outcome"]).mean() > 0.75
+
+
+BAD = {
+    "is empty": ("", []),
+    "a header but no rows": (GOOD.splitlines()[0], []),
+    "only one class": (GOOD.replace("well", "ill"), []),
+    "more than one column named 'age'": (GOOD.replace("dose", "age"), []),
+    "row 82: it has 2 cells": (GOOD + "1,2\n", []),
+    "is a binary file": ("".join(map(chr, range(128))) * 9, []),
+    "is the target": (GOOD, ["--hidden", "outcome"]),
+    "is also an input": (GOOD, ["-o", "./data.csv"]),
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_bad_input_exits_2_with_one_message_and_overwrites_nothing(lupi, tmp_path, message):
+    content, flags = BAD[message]
+    files = {tmp_path / "data.csv": content.encode(), tmp_path / "m.lupi": b"earlier"}
+    for path, data in files.items():
+        path.write_bytes(data)
+    result = lupi(*FIT, *flags)
+    [line] = result.stderr.decode().splitlines()
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert line.startswith("Error: ")
+    assert message in line
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+
+
+def test_a_redirected_input_is_not_overwritten(lupi, tmp_path):
+    (tmp_path / "data.csv").write_text(GOOD, encoding="utf-8")
+    with open(tmp_path / "data.csv") as file:
+        result = lupi("fit", "-", "--target", "outcome", "-o", "data.csv", stdin=file)
+    assert b"is also an input" in result.stderr
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "lupi", "compare", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "pandas", "sklearn", "pyarrow"}

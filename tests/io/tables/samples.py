@@ -1,0 +1,29 @@
+"""A small table of patients, for the tests of tables and of the command line."""
+
+import numpy as np
+import pandas as pd
+
+
+def patients(n_rows=80, seed=0):
+    rng = np.random.default_rng(seed)
+    dose = rng.normal(size=n_rows)
+    town = rng.choice(["Köln", "Graz", "Le Mans, Sarthe"], n_rows)
+    risk = 2 * dose + (town == "Graz") + rng.normal(size=n_rows)
+    return pd.DataFrame(
+        {
+            "id": np.arange(1, n_rows + 1),
+            "age": rng.integers(20, 80, n_rows),
+            "dose": dose.round(2),
+            "town": town,
+            "seen": pd.Timestamp("2024-01-13")
+            + pd.to_timedelta(rng.integers(300, size=n_rows), "D"),
+            "lab_a": (risk + rng.normal(size=n_rows) / 4).round(2),
+            "lab_b": rng.normal(size=n_rows).round(2),
+            "outcome": np.where(risk > 0, "ill", "well"),
+        }
+    )
+
+
+def cells(frame):
+    """A frame as a dict of lists, with None for what is missing."""
+    return {name: [None if pd.isna(v) else v for v in column] for name, column in frame.items()}
