@@ -2,6 +2,7 @@
 
 import os
 import socket
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -62,6 +63,15 @@ def test_killing_a_dask_worker_loses_nothing(one_job, cluster, tmp_path):
         found = scores(n_jobs=-1, scoring=Witness(tmp_path, kill=True))
     pd.testing.assert_frame_equal(found, one_job, check_exact=True)
     assert (tmp_path / "killed").exists()
+
+
+def test_a_task_that_kills_every_dask_worker_ends_the_run(cluster, monkeypatch):
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
+    with (
+        pytest.raises(ChildProcessError, match="keep dying"),
+        on_cluster(cluster.scheduler_address),
+    ):
+        run_tasks([partial(os._exit, 1)], -1, False)
 
 
 def test_a_scheduler_that_does_not_answer_is_named():

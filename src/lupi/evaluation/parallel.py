@@ -13,6 +13,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 T = TypeVar("T")
 
+WORKERS_KEEP_DYING = (
+    "Workers keep dying, most likely for lack of memory. Use fewer jobs or fewer rows."
+)
+
 _SECONDS_BEFORE_BAR = 2.0
 # A task that kills each worker that takes it, by using all the memory, must not go on for ever.
 _MOST_LOST_POOLS = 3
@@ -41,9 +45,9 @@ def run_tasks(
                     results[index] = result
                     advance()
                 break
-            except TerminatedWorkerError:
+            except TerminatedWorkerError as error:
                 if attempt == _MOST_LOST_POOLS:
-                    raise
+                    raise ChildProcessError(WORKERS_KEEP_DYING) from error
     return [results[index] for index in range(len(tasks))]
 
 
