@@ -41,10 +41,8 @@ def report(model, small, large):
     X, _, H = large
     memory = extra_bytes(fits[1]) / (size_in_bytes(X) + H.nbytes)
     name = f"{type(model).__name__.removesuffix('Classifier')}, {model.loss}"
-    print(
-        f"| {X.shape[0]:,} x {X.shape[1]:,} | {name} | {whole:.1f} | {whole / tenth:.1f} | {memory:.2f} |",
-        flush=True,
-    )
+    size = f"{X.shape[0]:,} x {X.shape[1]:,}"
+    print(f"| {size} | {name} | {whole:.1f} | {whole / tenth:.1f} | {memory:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

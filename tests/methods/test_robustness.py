@@ -81,6 +81,7 @@ def test_no_information_in_x_gives_the_larger_class(model):
 
 def test_a_class_with_one_row(model):
     X, y, H = make_problem(60, 4, 2)
+    H[:, 0] = 3 * y
     y[0], X[0], H[0] = 7, 9.0, 9.0
     assert model.fit(X, y, hidden=H).predict(X[:1]) == [7]
     assert model.score(X, y) > 0.7

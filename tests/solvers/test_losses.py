@@ -41,7 +41,21 @@ def test_derivatives_match_finite_differences(name, coupling, container):
     hessian = design.gram(np.arange(30), terms.curvature)
     hessian[:5, :5] += terms.shared.gram(design, np.inf)
     numerical = [design.pull(up.slopes - down.slopes) / 2e-6 for up, down in pairs]
-    assert_allclose(hessian, numerical, atol=1e-5)
+    if name == "logistic":  # Where the relationship term is concave, the curvature is raised.
+        assert np.linalg.eigvalsh(hessian - numerical).min() > -1e-5
+        assert np.linalg.eigvalsh(hessian).min() > 0
+    else:
+        assert_allclose(hessian, numerical, atol=1e-5)
+
+
+def test_logistic_curvature_matches_finite_differences():
+    design, rows, _, multipliers, theta = setting("logistic", 0.6, 0)
+    scores = design.scores(theta)
+    for part, expected in [(0, [0, 2]), (1, [2, 1])]:
+        step = 1e-6 * np.eye(2)[part, :, None]
+        up, down = (rows(scores + move, multipliers, 0.4).slopes for move in (step, -step))
+        curvature = rows(scores, multipliers, 0.4).curvature[expected]
+        assert_allclose(curvature, (up - down) / 2e-6, atol=1e-6)
 
 
 @given(st.sampled_from(LOSSES), st.floats(0, 1), st.floats(0.01, 100), st.integers(0, 100))

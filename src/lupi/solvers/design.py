@@ -14,7 +14,7 @@ class Design(Protocol):
     """A linear map from the coefficients theta to one or two scores for each row.
 
     Scores and slopes have shape (1 or 2, rows). Curvatures have shape (1, rows), or (3, rows)
-    for the second derivatives in (f, f), (g, g) and (f, g).
+    for the second derivatives in (f, f), (g, g) and (f, g); each row's are positive semi-definite.
     """
 
     penalty: Floats  # The objective holds penalty @ theta**2 / 2. Intercepts have 0.
@@ -156,15 +156,13 @@ class LinearScores:
         return gram
 
     def diagonal(self, curvature: Floats) -> Floats:
-        diagonal = self.primary.diagonal(np.maximum(curvature[0], 0))
+        diagonal = self.primary.diagonal(curvature[0])
         if self.hidden is None:
             return diagonal
         return np.concatenate([diagonal, self.hidden.diagonal(curvature[1, self.observed])])
 
 
 def _weighted_square(block: Floats, weight: Floats) -> Floats:
-    """block.T @ diag(weight) @ block. May overwrite `block`."""
-    if weight.min() < 0:
-        return block.T @ (block * weight[:, None])
+    """block.T @ diag(weight) @ block. Overwrites `block`."""
     block *= np.sqrt(weight)[:, None]
     return block.T @ block

@@ -71,4 +71,5 @@ def _between(low: Point, high: Point) -> float:
     root = math.sqrt(max(middle * middle - low.slope * high.slope, 0.0))
     divisor = high.slope - low.slope + 2 * root
     share = 1 - (high.slope + root - middle) / divisor if divisor > 0 else 0.5
-    return low.length + width * min(max(share, 0.02), 0.9)
+    # A cubic misjudges a kink near the far end, and would creep up to it.
+    return low.length + width * min(max(share, 0.25 if low.length else 0.02), 0.9)

@@ -83,13 +83,15 @@ class _State:
     def __init__(self, design: Design, loss: Loss, start: Solution | None) -> None:
         self.design, self.loss = design, loss
         self.intercepts = np.flatnonzero(design.penalty == 0)
-        self.system = NewtonSystem(design, self.intercepts, sample=not loss.quadratic)
         self.multipliers, self.sharpness = loss.first_multipliers(), _COLD_SHARPNESS
         if start is not None and start.multipliers.shape == self.multipliers.shape:
             self.multipliers, self.sharpness = start.multipliers, _WARM_SHARPNESS
         theta = np.zeros(len(design.penalty)) if start is None else start.theta
         scores = design.scores(theta) if start is None else start.scores
         self._move(theta, scores, loss(scores, self.multipliers, self.sharpness))
+        self.system = NewtonSystem(
+            design, self.intercepts, abs(self.objective), sample=not loss.quadratic
+        )
         self.decrement = math.inf  # What the last step promised to gain, times 2.
         self.steps_since_renewal = 0
         self.cramped = False  # Whether kinks have ever cut a step short.

@@ -13,10 +13,14 @@ _MAX_CG_STEPS = 2000
 
 
 class NewtonSystem:
-    """Solves Hessian @ step = -gradient, and adapts its means to what has worked so far."""
+    """Solves Hessian @ step = -gradient, and adapts its means to what has worked so far.
 
-    def __init__(self, design: Design, intercepts: Indices, *, sample: bool) -> None:
+    `scale` is the size of the objective.
+    """
+
+    def __init__(self, design: Design, intercepts: Indices, scale: float, *, sample: bool) -> None:
         self.design, self.intercepts = design, intercepts
+        self.least_curvature = 1e-9 * scale
         width = len(design.penalty)
         self.direct = width <= ALWAYS_FACTOR
         # A Hessian from a sample of the rows gives nearly as good a step at a fraction of the cost.
@@ -41,7 +45,7 @@ class NewtonSystem:
         """The penalty, and for an intercept with no curvature, enough to keep its step near 1."""
         added = self.design.penalty.copy()
         for j in self.intercepts:
-            added[j] = max(abs(gradient[j]) - diagonal[j], 0.0 if diagonal[j] > 0 else 1e-12)
+            added[j] = max(max(abs(gradient[j]), self.least_curvature) - diagonal[j], 0.0)
         return added
 
     def _cholesky(self, terms: Terms, gradient: Floats) -> Floats:
@@ -51,13 +55,13 @@ class NewtonSystem:
             hessian[: len(shared), : len(shared)] += shared
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self._added_diagonal(diagonal, gradient)
-        # Rounding, or a loss that is not convex, can leave the Hessian indefinite.
-        for damping in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1e-2, 0.1, 1.0, 10.0):
+        # Rounding can leave the Hessian indefinite.
+        for damping in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
             _, step, failed = lapack.dposv(hessian.T, gradient, lower=1)
             if not failed:
                 return -step
-            diagonal += damping * np.abs(diagonal)
-        return -gradient / np.abs(diagonal)
+            diagonal += damping * diagonal
+        return -gradient / diagonal
 
     def _conjugate_gradients(
         self, terms: Terms, gradient: Floats, accuracy: float
@@ -110,9 +114,7 @@ def _sample_rows(curvature: Floats, size: float) -> tuple[Indices, Floats]:
     Rows are taken at even steps of their summed curvature, so that the few rows on a kink are
     never missed, and no random number is needed.
     """
-    mass = np.abs(curvature[0])
-    if len(curvature) > 1:
-        mass += curvature[1]
+    mass = curvature[0] if len(curvature) == 1 else curvature[0] + curvature[1]
     if len(mass) <= size or np.count_nonzero(mass) <= size:
         rows = mass.nonzero()[0]
         return rows, curvature.take(rows, axis=1)

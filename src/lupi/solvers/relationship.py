@@ -84,7 +84,11 @@ class WithRelationship:
         if self.squash:
             stretch = 0.5 - 0.5 * expected * expected
             slopes *= stretch
-            terms.curvature[0] -= slopes * expected
+            # tanh may bend a row the wrong way, but not so far that Newton steps could climb.
+            spare = 0.9 * terms.curvature[0]
+            if len(scores) == 2:
+                spare[terms.curvature[2] != 0] = 0.0
+            terms.curvature[0] -= np.minimum(slopes * expected, spare)
         terms.slopes[0] += slopes
         terms.shift(0.5 * self.strength * (sums @ sums))
         terms.shared = _Curvature(self.covariances, self.strength, stretch)
