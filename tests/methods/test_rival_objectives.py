@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
@@ -198,15 +199,38 @@ def test_limit_is_ridge(cls, n_columns):
 
 
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")
-@pytest.mark.parametrize("model", [MultiTaskClassifier(), *(m for m, _ in CASES[:8:2])], ids=repr)
-def test_column_scales_a_million_apart(model):
-    X, y, H = make_problem(80, 6, 3, missing=0.2)
+@pytest.mark.parametrize(("model", "reference"), CASES[:8], ids=repr)
+def test_awkward_columns(model, reference):
+    """Scales a million apart, a duplicate column and a constant one."""
+    X, y, H = make_problem(50, 6, 3, missing=0.2)
     X = np.c_[X * np.logspace(-3, 3, 6), X[:, 0], X[:, 0], np.full(len(y), 7.0)]
-    loose = clone(model).fit(X, y, hidden=H)
-    assert loose.objective_ == pytest.approx(
-        clone(model).set_params(tol=1e-7).fit(X, y, hidden=H).objective_, rel=1e-4
+    check_optimum(clone(model), reference, X, y, H, np.ones(len(y)))
+
+
+def test_multi_task_on_awkward_columns():
+    X, y, H = make_problem(50, 6, 3)
+    X = np.c_[X * np.logspace(-3, 3, 6), X[:, -1] * 1e3, np.full(len(y), 7.0)]
+    W, b = cp.Variable((8, 4)), cp.Variable((1, 4))
+    errors = X @ W + np.ones((len(y), 1)) @ b - np.c_[y, H]
+    expected = minimum(
+        cp.sum_squares(errors) + cp.sum_squares(W) / 2 + cp.square(cp.normNuc(W)) / 2
     )
-    assert loose.score(X, y) > 0.7
+    model = MultiTaskClassifier(hidden_transformer=None).fit(X, y, hidden=H)
+    assert model.objective_ == pytest.approx(expected, rel=1e-4)
+
+
+def test_multi_task_on_wide_sparse_rows():
+    X, (_, y, H) = sparse.random(300, 400, 0.02, "csr", random_state=0), make_problem(300, 2, 2)
+    model = MultiTaskClassifier(tol=1e-10)
+    expected = clone(model).fit(X.toarray(), y, hidden=H).decision_function(X)
+    assert_allclose(model.fit(X, y, hidden=H).decision_function(X), expected, atol=1e-4)
+
+
+def test_multi_task_refuses_what_cannot_fit():
+    X = sparse.eye(400_000, format="csr")
+    y = np.arange(X.shape[0]) % 2
+    with pytest.raises(MemoryError, match=r"400,000 x 400,000.*TruncatedSVD"):
+        MultiTaskClassifier().fit(X, y, hidden=y)
 
 
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from lupi.solvers.arrays import Floats, Matrix
-from lupi.solvers.design import product
+from lupi.solvers.products import product
 
 
 @dataclass(frozen=True)

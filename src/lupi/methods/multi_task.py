@@ -1,17 +1,18 @@
 """Multi-task relationship learning, with the hidden columns as further tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lupi.core.binary import BinaryScoreClassifier, side_by_side
-from lupi.core.kernels import check_kernel_memory
-from lupi.core.problem import BinaryFit, BinaryProblem, Scorer
+from lupi.core.exceptions import TooLargeError
+from lupi.core.kernels import Kernel, check_kernel_memory
+from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
 from lupi.methods.plain import PlainClassifier
-from lupi.solvers.arrays import Floats
-from lupi.solvers.factor import RowSpan
+from lupi.solvers.arrays import Floats, Matrix
 from lupi.solvers.nuclear import TiedTasks, least_squares
+from lupi.solvers.products import transposed_product
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         The objective, summed over the binary problems.
     """
 
-    _has_secondary = False
+    _secondary_classifies = False
 
     def __init__(
         self,
@@ -78,23 +79,19 @@ class MultiTaskClassifier(BinaryScoreClassifier):
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
         if not problem.cache:
-            problem.cache["tasks"] = _tasks(problem)
-        tasks, span = problem.cache["tasks"]
+            space = _narrowest(problem)
+            problem.cache["tasks"] = space, _tasks(space.features, problem)
+        space, tasks = problem.cache["tasks"]
         coupling = self.coupling if problem.hidden else 0.0
-        result = tasks.solve(self.alpha, coupling, self.tol, self.max_iter)
-        coef = result.weights[:, 0]
-        intercept = float(tasks.main.target_means[0] - tasks.main.feature_means @ coef)
-        return _TaskFit(
-            Scorer(*span.expand(coef, intercept)) if span else Scorer(coef, intercept),
-            None,
-            result.objective,
-            result.n_iter,
-            result.converged,
-            _task_covariance(result.weights),
-        )
+        found = tasks.solve(self.alpha, coupling, self.tol, self.max_iter)
+        coef = found.weights[:, 0]
+        scorer = space.scorer(coef, tasks.main.target_means[0] - tasks.main.feature_means @ coef)
+        if space.kernel:
+            scorer = Scorer(transposed_product(space.X, scorer.coef), scorer.intercept)
+        ending = found.objective, found.n_iter, found.converged
+        return _TaskFit(scorer, None, *ending, _task_covariance(found.weights))
 
-    def _store(self, plan: Any, fits: list[Any]) -> None:
-        super()._store(plan, fits)
+    def _store_secondary(self, plan: Any, fits: list[Any]) -> None:
         n_tasks = max(len(fit.covariance) for fit in fits)
         self.task_covariance_ = np.zeros((len(fits), n_tasks, n_tasks))
         for covariance, fit in zip(self.task_covariance_, fits, strict=True):
@@ -107,18 +104,30 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         return PlainClassifier(loss="squared", multi_class=self.multi_class)
 
 
-def _tasks(problem: BinaryProblem) -> tuple[TiedTasks, RowSpan | None]:
-    """The tasks, on the columns of X or, where that is smaller, in the span of its rows."""
-    X, y, weight = problem.primary.X, problem.y[:, None], problem.weight
-    check_kernel_memory([min(X.shape)] * 4 + [problem.hidden.X.shape[1] if problem.hidden else 0])
-    span = RowSpan(X) if X.shape[0] < X.shape[1] else None
-    X = span.features if span else X
+def _narrowest(problem: BinaryProblem) -> Space:
+    """The primary space, with no more features than rows. The solver diagonalizes them."""
+    space = problem.primary
+    size = max(min(space.X.shape), problem.hidden.X.shape[1] if problem.hidden else 0)
+    try:
+        check_kernel_memory([size] * 4)
+    except TooLargeError:
+        raise TooLargeError(
+            f"MultiTaskClassifier would need several dense {size:,} x {size:,} matrices, which do "
+            "not fit in memory. Reduce the columns, for example with TruncatedSVD, or use "
+            "RPRClassifier, which also treats the hidden columns as labels."
+        ) from None
+    n_rows, n_features = space.features.shape
+    return space if n_features <= n_rows else replace(space, kernel=Kernel("poly", 1.0, degree=1))
+
+
+def _tasks(X: Matrix, problem: BinaryProblem) -> TiedTasks:
+    y, weight = problem.y[:, None], problem.weight
     if problem.hidden is None:
-        return TiedTasks(least_squares(X, y, weight), None), span
+        return TiedTasks(least_squares(X, y, weight), None)
     rows, H = problem.observed, problem.hidden.X
     if len(rows) == len(y):
-        return TiedTasks(least_squares(X, side_by_side(y, H), weight), None), span
-    return TiedTasks(least_squares(X, y, weight), least_squares(X[rows], H, weight[rows])), span
+        return TiedTasks(least_squares(X, side_by_side(y, H), weight), None)
+    return TiedTasks(least_squares(X, y, weight), least_squares(X[rows], H, weight[rows]))
 
 
 def _task_covariance(weights: Floats) -> Floats:

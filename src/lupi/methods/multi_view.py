@@ -5,7 +5,7 @@ from typing import Any
 
 from lupi.core.problem import BinaryFit, BinaryProblem
 from lupi.methods.regularized import ALPHAS
-from lupi.methods.two_spaces import TwoSpaceClassifier
+from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
 
 
 class MultiViewClassifier(TwoSpaceClassifier):
@@ -92,12 +92,18 @@ class MultiViewClassifier(TwoSpaceClassifier):
         self.max_iter = max_iter
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
-        return self._solve_agreeing(
-            problem,
-            self.loss,
-            penalties=(self.alpha, self.hidden_alpha),
-            costs=(1.0, self.hidden_weight, self.coupling),
+        from lupi.solvers.agreement import solve
+        from lupi.solvers.losses import MarginLoss
+
+        design, start = (
+            both_scores(problem, self.alpha, self.hidden_alpha),
+            problem.cache.get(self.loss),
         )
+        rows = MarginLoss(
+            self.loss, problem.y, problem.weight, problem.observed, self.hidden_weight
+        )
+        problem.cache[self.loss] = solve(design, rows, self.coupling, start=start, **self._limits)
+        return problem.fit_from(problem.cache[self.loss])
 
     def _tuning_grid(self) -> dict[str, list[Any]]:
         return {"alpha": ALPHAS, "coupling": [0.3, 3.0], "hidden_alpha": [30.0, 1.0]}

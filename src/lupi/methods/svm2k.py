@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from lupi.core.parameters import NON_NEGATIVE, Rule
+from lupi.core.parameters import NON_NEGATIVE, POSITIVE, Rule
 from lupi.core.problem import BinaryFit, BinaryProblem
-from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier
+from lupi.methods.tied_svms import TiedSVMClassifier
+from lupi.methods.two_spaces import COSTS
 
 
-class SVM2KClassifier(TwoSpaceClassifier):
+class SVM2KClassifier(TiedSVMClassifier):
     """Two SVMs, on the visible and on the hidden columns, that pay for disagreeing.
 
     Our formulation of Farquhar et al., "Two view learning: SVM-2K, theory and practice" (2005).
@@ -34,6 +35,8 @@ class SVM2KClassifier(TwoSpaceClassifier):
         The same for the hidden columns.
     multi_class, hidden_transformer, tol, max_iter
         As in `LIRClassifier`.
+    cache_size : float
+        The megabytes that a kernel fit may use for kernel values, as in SVC.
 
     Attributes
     ----------
@@ -46,7 +49,7 @@ class SVM2KClassifier(TwoSpaceClassifier):
         The objective above, summed over the binary problems.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE}
+    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE, "cache_size": POSITIVE}
 
     def __init__(
         self,
@@ -66,7 +69,8 @@ class SVM2KClassifier(TwoSpaceClassifier):
         multi_class: str = "ovo",
         hidden_transformer: Any = "auto",
         tol: float = 1e-4,
-        max_iter: int = 1000,
+        max_iter: int = 10_000,
+        cache_size: float = 200.0,
     ) -> None:
         self.C = C
         self.hidden_C = hidden_C
@@ -84,18 +88,17 @@ class SVM2KClassifier(TwoSpaceClassifier):
         self.hidden_transformer = hidden_transformer
         self.tol = tol
         self.max_iter = max_iter
+        self.cache_size = cache_size
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
-        return self._solve_agreeing(
-            problem,
-            "hinge",
-            penalties=(1.0, 1.0),
-            costs=(self.C, self.hidden_C, self.coupling),
-            epsilon=float(self.epsilon),
-        )
+        from lupi.solvers.svm2k import TubeLoss
+
+        costs = self.C, self.hidden_C, self.coupling
+        loss = TubeLoss(problem.y, problem.weight, problem.observed, costs, self.epsilon)
+        return self._solve_tied(problem, loss, hidden_alpha=1.0)[0]
 
     def _tuning_grid(self) -> dict[str, list[Any]]:
-        return {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 10.0]}
+        return {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 1.0]}
 
     def _plain_loss(self) -> tuple[str, float]:
         return "hinge", 1 / self.C

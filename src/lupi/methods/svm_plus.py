@@ -2,27 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
-
-import numpy as np
-from sklearn.utils.extmath import safe_sparse_dot
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import NONE, POSITIVE, Rule, one_of
-from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
-from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier, both_scores
-from lupi.solvers import newton
-from lupi.solvers.arrays import Floats, Matrix
-from lupi.solvers.products import transposed_product
-
-if TYPE_CHECKING:
-    from lupi.solvers.svm_plus import SlackLoss
-
-# Up to this many rows, coordinate steps beat Newton steps even without a kernel.
-_FEW_ROWS = 200
-# Where Newton steps are an option, they take over after this many iterations of coordinate steps.
-_PATIENCE = 300
+from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.methods.tied_svms import TiedSVMClassifier
+from lupi.methods.two_spaces import COSTS
 
 
 @dataclass(frozen=True)
@@ -30,7 +17,7 @@ class _SlackFit(BinaryFit):
     collapsed: bool
 
 
-class SVMPlusClassifier(TwoSpaceClassifier):
+class SVMPlusClassifier(TiedSVMClassifier):
     """SVM+: a correcting function g = v.h + c of the hidden columns stands in for the slack.
 
     Our formulation of Vapnik and Vashist, "A new learning paradigm: learning using privileged
@@ -76,7 +63,6 @@ class SVMPlusClassifier(TwoSpaceClassifier):
     """
 
     _secondary_classifies = False
-    _holds_kernel = False
     _rules: ClassVar[dict[str, Rule]] = {
         "loss": one_of("hinge", "squared_hinge"),
         "slack_penalty": NONE | POSITIVE,
@@ -126,56 +112,14 @@ class SVMPlusClassifier(TwoSpaceClassifier):
         from lupi.solvers.svm_plus import SlackLoss
 
         cost, squared = self.C * problem.weight, self.loss == "squared_hinge"
-        loss = SlackLoss.of(problem.y, cost, problem.observed, self.slack_penalty, squared)
-        spaces = [space for space in (problem.primary, problem.hidden) if space]
-        linear, n_rows = not any(space.kernel for space in spaces), len(cost)
-        # Newton steps hold about eight matrices with a row and a column for each training row.
-        newton_fits = linear or 64 * n_rows**2 <= self.cache_size * 2**20
-        if problem.hidden is None and newton_fits:
-            return self._solve_plain(problem)
-        fit = None
-        if not linear or n_rows <= _FEW_ROWS:
-            limit = min(_PATIENCE, self.max_iter) if newton_fits else self.max_iter
-            fit, scores = self._by_coordinates(problem, loss, limit)
-        if fit is None or (newton_fits and not fit.converged):
-            design = both_scores(problem, 1.0, self.hidden_alpha)
-            solution = newton.minimize(design, loss, **self._limits)
-            fit, scores = problem.fit_from(solution), solution.scores
+        loss = SlackLoss(problem.y, cost, problem.observed, self.slack_penalty, squared)
+        fit, variance = self._solve_tied(problem, loss, self.hidden_alpha)
+        # At a true w = 0, stopping at `tol` leaves scores whose variance is below it.
+        return _SlackFit(**vars(fit), collapsed=variance <= min(max(self.tol, 1e-10), 1e-3))
 
-        shift, gain = loss.settle(scores)
-        primary, secondary = (
-            scorer and replace(scorer, intercept=scorer.intercept + step)
-            for scorer, step in zip((fit.primary, fit.secondary), shift, strict=True)
-        )
-        # At a true w = 0, stopping at `tol` leaves scores that vary by less than its square root.
-        collapsed = bool(problem.hidden and scores[0].var() <= min(max(self.tol, 1e-10), 1e-3))
-        objective = fit.objective - gain
-        return _SlackFit(primary, secondary, objective, fit.n_iter, fit.converged, collapsed)
-
-    def _by_coordinates(
-        self, problem: BinaryProblem, loss: "SlackLoss", max_iter: int
-    ) -> tuple[BinaryFit, Floats]:
-        """The fit and its scores, by coordinate steps on the dual."""
-        from lupi.solvers.svm_plus_dual import KernelMatrix, solve_dual
-
-        primary, hidden, seen = problem.primary, problem.hidden, problem.observed
-        other = hidden or primary  # Without hidden information none of its rows is used.
-        matrices = (
-            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(len(problem.y))),
-            KernelMatrix(other.kernel or _linear, other.X, seen, 1 / self.hidden_alpha),
-        )
-        cache_bytes = self.cache_size * 2**20
-        found = solve_dual(matrices, loss, cache_bytes=cache_bytes, tol=self.tol, max_iter=max_iter)
-        (own, correcting), (b, c) = found.multipliers, found.theta
-        secondary = hidden and _scorer(hidden, correcting[seen] / self.hidden_alpha, c)
-        fit = BinaryFit(
-            _scorer(primary, own, b), secondary, found.objective, found.n_iter, found.converged
-        )
-        return fit, found.scores
-
-    def _store(self, plan: Any, fits: list[Any]) -> None:
-        super()._store(plan, fits)
-        count = sum(isinstance(fit, _SlackFit) and fit.collapsed for fit in fits)
+    def _store_secondary(self, plan: Any, fits: list[Any]) -> None:
+        super()._store_secondary(plan, fits)
+        count = sum(fit.collapsed for fit in fits)
         if count:
             where = f" in {count} of {len(fits)} binary problems" if len(fits) > 1 else ""
             lower = "slack_penalty=2" if self.slack_penalty is None else "a lower slack_penalty"
@@ -193,13 +137,3 @@ class SVMPlusClassifier(TwoSpaceClassifier):
 
     def _plain_loss(self) -> tuple[str, float]:
         return self.loss, (1 if self.loss == "hinge" else 2) / self.C
-
-
-def _linear(A: Matrix, B: Matrix) -> Floats:
-    A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
-    return safe_sparse_dot(A, B.T, dense_output=True)
-
-
-def _scorer(space: Space, dual_coef: Floats, intercept: float) -> Scorer:
-    coef = dual_coef if space.kernel else transposed_product(space.X, dual_coef)
-    return Scorer(coef, float(intercept))

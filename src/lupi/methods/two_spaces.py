@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.problem import BinaryFit, BinaryProblem, Space
 from lupi.methods.plain import PlainClassifier
@@ -35,32 +33,6 @@ class TwoSpaceClassifier(BinaryScoreClassifier):
         loss, alpha = self._plain_loss()
         cost = problem.weight / alpha
         return problem.fit_from(fit_margins(problem.primary, loss, problem.y, cost, **self._limits))
-
-    def _solve_agreeing(
-        self,
-        problem: BinaryProblem,
-        loss: str,
-        *,
-        penalties: tuple[float, float],
-        costs: tuple[float, float, float],
-        epsilon: float | None = None,
-    ) -> BinaryFit:
-        """`costs` are those of the loss of f, of the loss of g and of their disagreement."""
-        from lupi.solvers import agreement, regularized
-        from lupi.solvers.losses import MarginLoss
-
-        (own, hidden, coupling), seen = costs, problem.observed
-        design, start = both_scores(problem, *penalties), problem.cache.get(loss)
-        rows = MarginLoss(loss, problem.y, own * problem.weight, seen, hidden / own)
-        if problem.hidden is None:
-            plain = regularized.Objective(design, rows)
-            found = regularized.solve(plain, start=start, **self._limits)
-        else:
-            cost = np.where(rows.has_hidden, coupling * problem.weight, 0.0)
-            terms = agreement.Agreement(rows, cost, epsilon)
-            found = agreement.solve(design, terms, start=start, **self._limits)
-        problem.cache[loss] = found
-        return problem.fit_from(found)
 
     @property
     def _limits(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from lupi.solvers.arrays import Floats, Matrix
-from lupi.solvers.design import BLOCK
+from lupi.solvers.products import BLOCK
 
 _OVER_RELAXATION = 1.6
 

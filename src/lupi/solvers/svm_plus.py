@@ -1,71 +1,91 @@
 """The part of the SVM+ objective that depends on the scores."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from numba import njit
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.intercept import hinge_midpoint
-from lupi.solvers.svm_plus_loops import Rows, lift, newton_rows
 from lupi.solvers.terms import Terms
+from lupi.solvers.tied_svm import Hinges, TiedLoss
+from lupi.solvers.tied_svm_loops import PLUS_HINGE, PLUS_SQUARED, lift, row_at, row_loss, table
 
 
-@dataclass(frozen=True)
-class SlackLoss:
-    """The cost of the correcting function g and of any ordinary slack, as a `Loss`.
+class SlackLoss(TiedLoss):
+    """The cost of the correcting function g and of any ordinary slack.
 
     Scores that break a hard constraint are valued as if g were raised until none is broken.
     """
 
-    rows: Rows
-    squared: bool
-    quadratic = False
-
-    @classmethod
-    def of(
-        cls, y: Floats, cost: Floats, observed: Indices, slack_penalty: float | None, squared: bool
-    ) -> "SlackLoss":
+    def __init__(
+        self, y: Floats, cost: Floats, observed: Indices, slack_penalty: float | None, squared: bool
+    ) -> None:
         seen, cap = np.zeros(len(y)), np.full(len(y), np.inf)
         seen[observed] = 1.0
         if slack_penalty is not None:
             cap[observed] = slack_penalty * cost[observed]
-        return cls(Rows(y, cost, cap, seen), squared)
+        self.kind, self.rows = PLUS_SQUARED if squared else PLUS_HINGE, table(y, seen, cost, cap)
+        # The squared hinge is strictly convex in c, and also in b if a row lacks g.
+        self.directions = [(1, 0)] if not squared or seen.all() else []
+        if not squared and seen.any():
+            self.directions += [(1, 1), (-1, 1)]
 
     def first_multipliers(self) -> Floats:
-        return np.full((2, len(self.rows.y)), 0.5) * self.rows.observed * [[1], [not self.squared]]
+        return np.outer([0.5, 0.5 * (self.kind == PLUS_HINGE)], self.rows[:, 1])
 
     def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
-        out = np.empty_like(scores), np.empty((3, scores.shape[1])), np.empty_like(scores)
-        values = newton_rows(self.rows, self.squared, scores, multipliers, sharpness, *out)
-        return Terms(*values, *out)
+        out = np.empty_like(scores), np.empty((3, len(self.rows))), np.empty_like(multipliers)
+        return Terms(
+            *_newton_rows(self.kind, self.rows, scores, multipliers, sharpness, *out), *out
+        )
 
-    def settle(self, scores: Floats) -> tuple[Floats, float]:
-        """Shifts of (b, c) to feasibility and to the middle of the best values, and the gain."""
-        rows = self.rows
-        along = np.array([np.ones(len(rows.y)), rows.observed])
-        shift = np.array([0.0, lift(rows, self.squared, scores, 0.0, 0.0)])
-        # The objective is strictly convex in c for the squared hinge, and in b if a row lacks g.
-        directions = [(1.0, 0.0)] if not self.squared or rows.observed.all() else []
-        if not self.squared and rows.observed.any():
-            directions += [(1.0, 1.0), (-1.0, 1.0)]
-        for b, c in directions:
-            shift += self._middle(scores + shift[:, None] * along, b, c) * np.array([b, c])
-        moved, multipliers = scores + shift[:, None] * along, np.zeros_like(scores)
-        shift[1] += lift(rows, self.squared, moved, 0.0, 0.0)
-        return shift, self(scores, multipliers, 1.0).exact - self(moved, multipliers, 1.0).exact
-
-    def _middle(self, scores: Floats, b: float, c: float) -> float:
-        """The middle of the best steps along (b, c), where the objective is a sum of hinges."""
-        y, cost, cap, seen = self.rows
+    def hinges(self, scores: Floats) -> Hinges:
+        y, seen, cost, cap = self.rows.T[:4]
+        f, g = scores
         # No multiplier of a hard constraint comes near this, so it stands in for infinity.
-        barrier = 4 * (cost @ (1 + np.abs(scores[1])))
-        rate = y * b + seen * c
-        moves = rate != 0
-        weight = (np.where(seen, np.minimum(cap, barrier), cost) * np.abs(rate))[moves]
-        short = (1 - y * scores[0] - scores[1])[moves] / np.abs(rate[moves])
-        sign = np.sign(rate[moves])
-        if c:
-            lowest = scores[1, seen > 0].min()
-            sign, short = np.append(sign, [-1, 1]), np.append(short, [lowest, -lowest])
-            weight = np.append(weight, [cost @ seen, barrier])
-        return hinge_midpoint(sign, short, weight)
+        barrier = 4 * (cost @ (1 + np.abs(g)))
+        margins = [np.where(seen, np.minimum(cap, barrier), cost), 1 - y * f - g, y, seen]
+        # The cost of g is linear in c, down to where its least value is 0.
+        least = g[seen > 0].min() if seen.any() else 0.0
+        level = [[cost @ seen, barrier], [least, -least], [0, 0], [-1, 1]]
+        return np.hstack([margins, level])
+
+
+@njit(cache=True)
+def _newton_rows(
+    kind: int,
+    rows: Floats,
+    scores: Floats,
+    old: Floats,
+    sharpness: float,
+    slopes: Floats,
+    curvature: Floats,
+    new: Floats,
+) -> tuple[float, float, float]:
+    """The rows' terms for the Newton solver, whose multipliers are in units of the row's cost.
+
+    They are u for y f + g >= 1 and t for g >= 0. The exact value is that of the lifted model.
+    """
+    rise, squared = lift(kind, rows, scores, 0.0, 0.0), kind == PLUS_SQUARED
+    exact = lagrangian = pull_back = 0.0
+    for i in range(len(rows)):
+        row = row_at(rows, i)
+        y, cost, seen, g = row.y, row.cost, row.observed, scores[1, i]
+        shortfall = 1 - y * scores[0, i]
+        exact += row_loss(kind, row, scores[0, i], g + rise)
+        if squared and not seen:
+            u, bend_u, t, bend_t = max(shortfall, 0.0), 1.0 * (shortfall > 0), 0.0, 0.0
+            lagrangian += cost * u**2 / 2
+        else:
+            free_u, free_t = old[0, i] + sharpness * (shortfall - g), old[1, i] - sharpness * g
+            u = min(max(free_u, 0.0), row.cap / cost if seen else 1.0)
+            t = max(free_t, 0.0) if seen and not squared else 0.0
+            bend_u = sharpness * (u == free_u)
+            bend_t = 1.0 if squared else sharpness * (t == free_t)
+            lagrangian += cost * (u * (shortfall - g) + (g * g / 2 if squared else (1 - t) * g))
+            pull_back += cost * ((u - old[0, i]) ** 2 + (t - old[1, i]) ** 2)
+        new[0, i], new[1, i] = u, t
+        slopes[0, i] = -cost * y * u
+        slopes[1, i] = cost * seen * ((g if squared else 1 - t) - u)
+        curvature[0, i] = cost * bend_u
+        curvature[1, i] = cost * seen * (bend_u + bend_t)
+        curvature[2, i] = cost * seen * y * bend_u
+    return exact, lagrangian, lagrangian - pull_back / (2 * sharpness)

@@ -1,4 +1,4 @@
-"""SVM+ with kernels, within a budget of memory.
+"""SVM+ and SVM-2K, two SVMs tied row by row, on kernels and within a budget of memory.
 
 The two kernel matrices are held for a working set of rows only, centred and in float32. Compiled
 coordinate steps solve that part. The scores of all rows are then brought up to date in float64,
@@ -11,14 +11,53 @@ from dataclasses import dataclass
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.intercept import hinge_midpoint
 from lupi.solvers.newton import Solution
-from lupi.solvers.svm_plus import SlackLoss
-from lupi.solvers.svm_plus_loops import Rows, descend, gains, measure
+from lupi.solvers.terms import Terms
+from lupi.solvers.tied_svm_loops import descend, gains, lift, measure
 
 _TILE = 400
 _ORIGIN_ROWS = 128
 # The weight of an equality constraint, as a share of the kernel's mean diagonal.
 _STIFFNESS = 0.1
+# The rows (weight, short, on_b, on_c) of the terms weight x [short - on_b b - on_c c]+.
+Hinges = Floats
+
+
+class TiedLoss:
+    """Base of the two objectives' terms in the scores. It is also a `Loss` for Newton steps."""
+
+    kind: int
+    rows: Floats
+    # The directions (b, c) along which the objective is piecewise linear, and may be flat.
+    directions: list[tuple[int, int]]
+    quadratic = False
+
+    def first_multipliers(self) -> Floats:
+        raise NotImplementedError
+
+    def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
+        raise NotImplementedError
+
+    def hinges(self, scores: Floats) -> Hinges:
+        """The objective along `directions`, as a function of shifts b and c of the intercepts."""
+        raise NotImplementedError
+
+    def settle(self, scores: Floats) -> tuple[Floats, float]:
+        """Shifts of (b, c) to feasibility and to the middle of the best values, and the gain."""
+        along = np.array([np.ones(len(self.rows)), self.rows[:, 1]])
+        shift = np.array([0.0, lift(self.kind, self.rows, scores, 0.0, 0.0)])
+        hinges = self.hinges(scores)
+        for direction in np.array(self.directions, dtype=float):
+            rate = direction @ hinges[2:]
+            moves = rate * hinges[0] != 0
+            size, short = np.abs(rate[moves]), (hinges[1] - shift @ hinges[2:])[moves]
+            if moves.any():
+                step = hinge_midpoint(np.sign(rate[moves]), short / size, hinges[0, moves] * size)
+                shift += step * direction
+        moved, multipliers = scores + shift[:, None] * along, self.first_multipliers()
+        shift[1] += lift(self.kind, self.rows, moved, 0.0, 0.0)
+        return shift, self(scores, multipliers, 1.0).exact - self(moved, multipliers, 1.0).exact
 
 
 @dataclass(frozen=True)
@@ -82,7 +121,7 @@ def _upper_tiles(size: int) -> Iterator[tuple[slice, slice]]:
 
 def solve_dual(
     matrices: tuple[KernelMatrix, KernelMatrix],
-    loss: SlackLoss,
+    loss: TiedLoss,
     *,
     cache_bytes: float,
     tol: float,
@@ -92,7 +131,7 @@ def solve_dual(
 
     The solution has the coefficients on the two matrices as `multipliers` and (b, c) as `theta`.
     """
-    rows, squared, n = loss.rows, loss.squared, len(loss.rows.y)
+    kind, rows, n, observed = loss.kind, loss.rows, len(loss.rows), loss.rows[:, 1]
     size = min(n, max(_TILE, int(np.sqrt(cache_bytes / 8))))
     kernels = np.empty((2, size, size), np.float32)
     coef, scores, intercepts = np.zeros((2, n)), np.zeros((2, n)), np.array([0.0, 1.0])
@@ -106,30 +145,29 @@ def solve_dual(
             for matrix, out in zip(matrices, kernels, strict=True):
                 matrix.fill(out, working)
             spread = np.einsum("kii->k", kernels, dtype=float) / size
-            spread[spread <= 0] = 1.0
-        part = Rows(*(column[working] for column in rows))
-        new, local, sums = coef.take(working, 1), scores.take(working, 1), coef.sum(axis=1)
+            # An intercept moves by stiffness x residual, and a small cost keeps the residual small.
+            stiffness = np.maximum(_STIFFNESS * spread, 1 / rows[working, 2].sum())
+        part, new, local = rows[working], coef.take(working, 1), scores.take(working, 1)
+        state = new, local, intercepts, coef.sum(axis=1)
         # A set of rows is worth solving only roughly, and all rows only as far as float32 goes.
-        gap = measure(part, squared, new, local, intercepts, sums)[1]
+        gap = measure(kind, part, state)[1]
         enough, limit = (0.1 * gap, 10) if rng else (1e-6 * gap, max_iter)
-        state, limit = (new, local, intercepts, sums), min(limit, max_iter - n_iter)
-        n_iter += descend(
-            part, squared, kernels, _STIFFNESS * spread, state, 0.8 * tol, enough, limit
-        )
+        limit = min(limit, max_iter - n_iter)
+        n_iter += descend(kind, part, kernels, stiffness, state, 0.8 * tol, enough, limit)
         change = np.zeros((2, n))
         change[:, working] = new - coef[:, working]
         coef[:, working] = new
         scores += matrices[0].product(change[0]), matrices[1].product(change[1])
         shift = local - scores[:, working]
-        intercepts += shift[0].mean(), shift[1] @ part.observed / max(part.observed.sum(), 1)
+        intercepts += shift[0].mean(), shift[1] @ part[:, 1] / max(part[:, 1].sum(), 1)
 
-        objective, gap = measure(rows, squared, coef, scores, intercepts, coef.sum(axis=1))
+        objective, gap = measure(kind, rows, (coef, scores, intercepts, coef.sum(axis=1)))
         converged = gap <= tol * (objective - gap)
-        full = (scores + intercepts[:, None]) * [np.ones(n), rows.observed]
+        full = (scores + intercepts[:, None]) * [np.ones(n), observed]
         if converged or n_iter >= max_iter or not np.isfinite(gap):
             return Solution(intercepts, full, coef, objective, n_iter, converged)
         if rng:
             # Taking the worst rows alone picks rows that err alike, and the fit swings to and fro.
-            gain = gains(rows, squared, coef, full, *(1 / spread))
+            gain = gains(kind, rows, coef, full, *(1 / (spread + stiffness)))
             priority = priority / 2 + gain / max(gain.mean(), 1e-300)
             working = np.sort(np.argpartition(-priority * rng.uniform(size=n), size)[:size])

@@ -1,0 +1,72 @@
+"""SVM+ against scikit-learn's SVMs on the visible columns alone.
+
+python benchmarks/svm_plus.py [kernel] [linear] [memory]
+"""
+
+import sys
+import time
+
+import numpy as np
+from measure import extra_bytes, seconds
+from sklearn.svm import SVC, LinearSVC
+from threadpoolctl import threadpool_limits
+
+from lupi import RankTransferClassifier, SVMPlusClassifier
+
+RBF = {"kernel": "rbf", "gamma": 1 / 50, "hidden_kernel": "rbf", "hidden_gamma": 1 / 10}
+
+
+def problem(n_rows):
+    """The hidden columns tell how far a row is from the boundary and how its noise moved it."""
+    rng = np.random.default_rng(0)
+    X, direction = rng.normal(size=(n_rows, 50)), rng.normal(size=50)
+    score, noise = X @ direction / np.linalg.norm(direction), 0.5 * rng.normal(size=n_rows)
+    y = np.sign(score + noise)
+    telling = np.c_[np.abs(score), y * noise] + 0.1 * rng.normal(size=(n_rows, 2))
+    H = np.c_[telling, rng.normal(size=(n_rows, 8))]
+    return X, y, (H - H.mean(axis=0)) / H.std(axis=0)
+
+
+def race(n_rows, peer, models, repeats):
+    X, y, H = problem(n_rows)
+    fits = [lambda model=model: model.fit(X, y, hidden=H) for model in models]
+    theirs, *ours = seconds(lambda: peer.fit(X, y), *fits, repeats=repeats)
+    print(f"{n_rows:,} rows: {peer} {theirs:.2f} s")
+    for model, taken in zip(models, ours, strict=True):
+        assert model.n_iter_[0] < model.max_iter
+        print(f"  SVM+ {model.loss:13} {taken:.2f} s, ratio {taken / theirs:.2f}")
+    return H
+
+
+def kernel():
+    models = [SVMPlusClassifier(loss=loss, **RBF) for loss in ("hinge", "squared_hinge")]
+    race(4000, SVC(gamma=1 / 50), models, repeats=5)
+
+
+def linear():
+    model = SVMPlusClassifier(slack_penalty=5)
+    H = race(100_000, LinearSVC(loss="hinge"), [model], repeats=1)
+    print(f"  the correcting function has deviation {np.std(H @ model.hidden_coef_[0]):.2f}")
+
+
+def memory():
+    for name, model, n_rows in [
+        ("rank transfer", RankTransferClassifier(), 10_000),
+        ("SVM+, RBF kernels", SVMPlusClassifier(**RBF), 30_000),
+    ]:
+        X, y, H = problem(n_rows)
+        model.fit(X[:100], y[:100], hidden=H[:100])
+        start = time.thread_time()
+        with threadpool_limits(1):
+            peak = extra_bytes(lambda m=model, X=X, y=y, H=H: m.fit(X, y, hidden=H))
+        print(
+            f"{name}, {n_rows:,} rows: {peak / 2**20:.0f} MB, {time.thread_time() - start:.0f} s, "
+            f"{model.n_iter_[0]} iterations",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    for part in kernel, linear, memory:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -1,0 +1,86 @@
+"""What SVM+ and SVM-2K share: the choice between coordinate steps and Newton steps."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sklearn.utils.extmath import safe_sparse_dot
+
+from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
+from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
+from lupi.solvers import newton
+from lupi.solvers.arrays import Floats, Matrix
+from lupi.solvers.products import transposed_product
+
+if TYPE_CHECKING:
+    from lupi.solvers.tied_svm import TiedLoss
+
+# Up to this many rows, coordinate steps beat Newton steps even without a kernel.
+_FEW_ROWS = 500
+# Where Newton steps are an option, they take over after this many iterations of coordinate steps.
+_PATIENCE = 300
+
+
+class TiedSVMClassifier(TwoSpaceClassifier):
+    """Base of the methods that are two SVMs, tied row by row."""
+
+    cache_size: float
+    _holds_kernel = False
+
+    def _solve_tied(
+        self, problem: BinaryProblem, loss: "TiedLoss", hidden_alpha: float
+    ) -> tuple[BinaryFit, float]:
+        """The fit, and the variance of its scores f (infinite without hidden information)."""
+        linear = not (problem.primary.kernel or (problem.hidden and problem.hidden.kernel))
+        n_rows = len(problem.y)
+        # With kernels, Newton steps hold about eight matrices of the size of the kernel's.
+        newton_fits = linear or 64 * n_rows**2 <= self.cache_size * 2**20
+        if problem.hidden is None and newton_fits:
+            return self._solve_plain(problem), np.inf
+        fit = None
+        if not linear or n_rows <= _FEW_ROWS:
+            limit = min(_PATIENCE, self.max_iter) if newton_fits else self.max_iter
+            fit, scores = self._by_coordinates(problem, loss, hidden_alpha, limit)
+        spent = fit.n_iter if fit else 0
+        if fit is None or (newton_fits and not fit.converged and spent < self.max_iter):
+            design = both_scores(problem, 1.0, hidden_alpha)
+            found = newton.minimize(design, loss, tol=self.tol, max_iter=self.max_iter - spent)
+            fit, scores = (
+                replace(problem.fit_from(found), n_iter=spent + found.n_iter),
+                found.scores,
+            )
+
+        (b, c), gain = loss.settle(scores)
+        primary = Scorer(fit.primary.coef, fit.primary.intercept + b)
+        secondary = fit.secondary and Scorer(fit.secondary.coef, fit.secondary.intercept + c)
+        fit = BinaryFit(primary, secondary, fit.objective - gain, fit.n_iter, fit.converged)
+        return fit, scores[0].var() if problem.hidden else np.inf
+
+    def _by_coordinates(
+        self, problem: BinaryProblem, loss: "TiedLoss", hidden_alpha: float, max_iter: int
+    ) -> tuple[BinaryFit, Floats]:
+        """The fit and its scores, by coordinate steps on the dual."""
+        from lupi.solvers.tied_svm import KernelMatrix, solve_dual
+
+        primary, hidden, seen = problem.primary, problem.hidden, problem.observed
+        other = hidden or primary  # Without hidden information none of its rows is used.
+        matrices = (
+            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(len(problem.y))),
+            KernelMatrix(other.kernel or _linear, other.X, seen, 1 / hidden_alpha),
+        )
+        cache_bytes = self.cache_size * 2**20
+        found = solve_dual(matrices, loss, cache_bytes=cache_bytes, tol=self.tol, max_iter=max_iter)
+        (own, others), (b, c) = found.multipliers, found.theta
+        secondary = _scorer(hidden, others[seen] / hidden_alpha, c) if hidden else None
+        ending = found.objective, found.n_iter, found.converged
+        return BinaryFit(_scorer(primary, own, b), secondary, *ending), found.scores
+
+
+def _linear(A: Matrix, B: Matrix) -> Floats:
+    A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
+    return safe_sparse_dot(A, B.T, dense_output=True)
+
+
+def _scorer(space: Space, dual_coef: Floats, intercept: float) -> Scorer:
+    coef = dual_coef if space.kernel else transposed_product(space.X, dual_coef)
+    return Scorer(coef, float(intercept))
