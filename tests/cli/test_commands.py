@@ -181,6 +181,16 @@ def test_kept_cells_are_unchanged_and_formulas_stay_text(run):
     assert {row["prediction"] for row in found} == {"'=ill()", "well"}
 
 
+def test_kept_numbers_of_a_workbook_stay_numbers(run, model):
+    NEW.head(3).assign(id=[123456789012345, 1.5, None]).to_excel("new.xlsx", index=False)
+    result = run("predict", "m.lupi", "new.xlsx", "--keep", "id", "--excel", "comma")
+    assert [row["\ufeffid"] for row in rows(result, delimiter=";")] == [
+        "123456789012345",
+        "1,5",
+        "",
+    ]
+
+
 def test_a_file_without_a_header_is_matched_by_its_width(run, model):
     expected = rows(run("predict", "m.lupi", "new.csv"))
     for table in (NEW, NEW.drop(columns="outcome"), NEW[list(model.columns_)]):

@@ -258,7 +258,7 @@ class TableModel(BaseEstimator):
             )
             for batch in rows.batches():
                 labels, probabilities = self._predict_frame(rows.read(batch), use_hidden)
-                carried = [rows.as_written(batch, name) for name in kept]
+                carried = [rows.kept(batch, name) for name in kept]
                 yield pa.table([*carried, labels.tolist(), *probabilities.T], names=kept + outputs)
             rows.give_notices(aligned=not kept)
 

@@ -124,6 +124,21 @@ def test_identifiers(dataset, name, values, is_identifier):
     assert name in dataset(table, hidden=(name,)).hidden
 
 
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"x": ["1", "2", "not done", "not done", "not done"] * 8}, "'x' mixes numbers and words"),
+        ({"x": [f"{60 + n % 20} kg" for n in range(40)]}, "20 categories, such as '60 kg'"),
+        ({"outcome": [*TABLE["outcome"][:-1], "wlel"]}, "the class 'wlel' (row 41)"),
+        ({"outcome": [*TABLE["outcome"][:-1], ""]}, "empty in 1 row (the first is row 41)"),
+        ({"outcome": ["None", "ill"] * 20}, "pass --missing='None'"),
+    ],
+)
+def test_likely_slips_get_a_notice(dataset, notices, change, said):
+    dataset(TABLE.assign(**change))
+    assert said in notices()
+
+
 def test_ignored_columns_need_not_make_sense(dataset):
     table = TABLE.assign(ticket=["1", "2", "3", "x"] * 10, blank="")
     assert dataset(table, ignore=("ticket",)).left_out["blank"] == "empty"

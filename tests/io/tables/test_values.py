@@ -24,6 +24,7 @@ def column(*cells, separator=";"):
         (["\u22122.5", "(2.5)", "2.5-", "\uff11\uff12"], [-2.5, -2.5, -2.5, 12]),
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
         (["12,5 €", "3 €"], [12.5, 3]),
+        (["1\u200b", "2\u202f000.5"], [1, 2000.5]),
         (["7.1%", "100 %"], [0.071, 1]),
     ],
 )
@@ -46,7 +47,7 @@ def test_words_that_may_be_categories_are_missing_only_among_numbers(read, notic
 
 
 def test_further_spellings_of_missing(read):
-    found = read(column("-999", "-999.0", "Refused", "4"), missing=("-999", "refused"))
+    found = read(column("-999", "-999.0", "REFUSÉ", "4"), missing=("-999", "refusé"))
     assert found["x"] == [None, None, None, 4]
 
 
@@ -67,7 +68,7 @@ def test_numbers_stay_numbers_when_one_word_fills_most_rows(read):
 
 
 def test_a_number_among_words_is_a_category(read):
-    assert read(column("a", "b", "3.0", "3"))["x"] == ["a", "b", "3", "3"]
+    assert read(column("a", "b", "c", "3.0", "3"))["x"] == ["a", "b", "c", "3", "3"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from lupi.io.tables.cells import (
     MISSING_IN_TEXT,
     category,
     cell_text,
-    clean,
     folded,
 )
 from lupi.io.tables.conventions import Convention, StrayCells, shown
@@ -34,6 +33,8 @@ from lupi.io.tables.sources import Source
 # The kinds of column. Model files store these words. In verbatim text, "NA" is not missing.
 NUMBER, DATE, TEXT, VERBATIM = "number", "date", "text", "verbatim"
 
+_CELLS_TO_JUDGE_BY = 5000
+
 
 class ColumnReader:
     """Reads the batches of one table, and remembers what earlier ones showed."""
@@ -41,7 +42,9 @@ class ColumnReader:
     def __init__(self, source: Source, options: ReadOptions, *, kinds_are_fixed: bool = False):
         self._name = source.name
         self._kinds_are_fixed = kinds_are_fixed
-        self._missing = {clean(word).lower() for word in options.missing}
+        self._missing = {
+            tidy(word).lower() for word in options.missing for tidy in (category, str.strip)
+        }
         numbers = filter(None, map(parse_number, options.missing))
         self._missing_numbers = [next(iter(number.readings.values())) for number in numbers]
         self._missing_in_numbers = pa.array(MISSING_IN_NUMBERS | self._missing, pa.large_string())
@@ -70,7 +73,8 @@ class ColumnReader:
         if plain_numbers(text, ".") is not None or plain_numbers(text, ",") is not None:
             return NUMBER
         cells, places = distinct(text)
-        counts = np.bincount(places)[: len(cells)]
+        step = 1 + len(cells) // _CELLS_TO_JUDGE_BY
+        cells, counts = cells[::step], np.bincount(places)[: len(cells) : step]
         if _mostly(is_number, cells, counts):
             return NUMBER
         return DATE if _mostly(is_date, cells, counts) else TEXT
@@ -154,7 +158,8 @@ class ColumnReader:
     def _without_missing(self, array: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Trimmed text with nulls for the missing cells, and the words that stood for them."""
         text = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
-        missing = pc.is_in(pc.ascii_lower(text), self._missing_in_numbers)
+        lower = pc.utf8_lower(text) if self._missing else pc.ascii_lower(text)
+        missing = pc.is_in(lower, self._missing_in_numbers)
         if not missing.true_count:
             return text, text[:0]
         return pc.if_else(missing, None, text), text.filter(missing)
@@ -235,7 +240,7 @@ class ColumnReader:
 def _mostly(test: Callable[[str], bool], cells: Iterable[str], counts: np.ndarray) -> bool:
     """By cells, or by distinct values: "not measured" may fill most rows of a numeric column."""
     passed = np.array([test(cell) for cell in cells])
-    return counts[passed].sum() > counts.sum() / 2 or passed.sum() > max(len(passed) / 2, 5)
+    return counts[passed].sum() >= counts.sum() / 2 or passed.sum() > max(len(passed) / 2, 5)
 
 
 def _holds_numbers(type: pa.DataType) -> bool:

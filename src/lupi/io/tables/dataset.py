@@ -139,7 +139,7 @@ def make_dataset(table: Table, roles: Roles, options: ReadOptions) -> Dataset:
         frame = pd.concat([frame, join_rows(table, second, roles.key, added)], axis=1)
         kinds |= added
 
-    y = class_labels(frame[plan.target], roles.threshold)
+    y = class_labels(frame[plan.target].set_axis(table.rows), roles.threshold)
     _screen(frame, plan)
     return Dataset(
         source=table.name,
@@ -216,7 +216,7 @@ def _screen(frame: pd.DataFrame, plan: _Plan) -> None:
             found[reason].append(name)
             plan.left_out[name] = reason
         elif frame[name].dtype == object:
-            check_categories(frame[name])
+            check_categories(frame[name], declared=name in plan.text)
     if found[EMPTY]:
         notice(f"Left out {listed(found[EMPTY])}: no values.")
     for name in found[IDENTIFIER]:

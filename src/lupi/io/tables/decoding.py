@@ -55,8 +55,9 @@ def _decoded(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterat
             decoder = _decoder(encoding)
         try:
             text = decoder.decode(block, final=not block) if decoder else block.decode("ascii")
-        except UnicodeDecodeError as error:
-            line += error.object[: error.start].count(b"\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
             raise TableError(
                 f"{name}, row {line}: the text is not valid {encoding}. {_ASK}, "
                 "or save the file again as UTF-8."
@@ -68,7 +69,7 @@ def _decoded(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterat
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     try:
         b" ".decode(encoding, "replace")  # This also refuses codecs that are not for text.
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise TableError(f"Unknown encoding {quoted(encoding)}. {_ASK}.") from None
     return codecs.getincrementaldecoder(encoding)()
 
@@ -105,7 +106,10 @@ def _guess_encoding(block: bytes, name: str) -> str:
     n_high = sum(byte > 127 for word in words for byte in word)
     n_valid = len(as_utf8.encode()) - len(as_utf8.encode("ascii", "ignore"))
     # Western accents stand alone or in pairs. Other scripts fill whole words.
-    if n_valid < n_high / 2 and any(re.search(rb"[\x80-\xff]{4}", word) for word in words):
+    foreign = any(re.search(rb"[\x80-\xff]{4}", word) for word in words) or (
+        sum(len(word) > 1 and min(word) > 127 for word in words) > len(words) / 2
+    )
+    if foreign and n_valid <= n_high / 2:
         raise TableError(f"{name} is neither UTF-8 nor Western Windows text. {_ASK}.")
     if any(_is_utf8(word) for word in words):
         return "utf-8"  # Two encodings in one file: decoding will name the row.

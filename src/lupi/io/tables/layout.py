@@ -33,7 +33,7 @@ def find_table(
         rows = (row for row in rows if not any(row[0] in span for span in options.skip_rows))
     if options.header_row:
         rows = (row for row in rows if row[0] >= (options.header_row or 0))
-    rows = (row for row in rows if not _is_blank(row[1]))
+    rows = _without_blanks(rows)
     sample = list(islice(rows, 1))
     if not sample:
         after = f" from row {options.header_row} on" if options.header_row else ""
@@ -74,9 +74,12 @@ def _is_filled(cell: Any) -> bool:
     return not isinstance(cell, str) or bool(cell.strip())
 
 
-def _is_blank(cells: list[Any]) -> bool:
-    # The first cell decides for nearly every row, and this runs on millions.
-    return not (cells and (_is_filled(cells[0]) or any(map(_is_filled, cells))))
+def _without_blanks(rows: Iterator[Row]) -> Iterator[Row]:
+    for row in rows:
+        cells = row[1]
+        # This runs on millions of rows, and the first cell decides for nearly all without a call.
+        if cells and (str(cells[0]).strip() or any(map(_is_filled, cells))):
+            yield row
 
 
 def _filled(cells: list[Any]) -> list[str]:
@@ -95,23 +98,31 @@ def _is_value(text: str) -> bool:
 def _without_titles(sample: list[Row], name: str, options: ReadOptions) -> list[Row]:
     """Drop the rows above the header, which are much emptier than the table is wide."""
     usual_length = Counter(len(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
-    width = max(sum(map(_is_filled, cells)) for _, cells in sample if len(cells) == usual_length)
+    fills = sorted(sum(map(_is_filled, cells)) for _, cells in sample if len(cells) == usual_length)
+    width = fills[-2:][0]  # The fullest row may be a ragged one.
+
+    def could_be_names(cells: list[Any]) -> bool:
+        filled = _filled(cells)
+        return len(filled) > width / 2 and sum(map(_is_value, filled)) <= len(filled) / 2
 
     def is_title(position: int) -> bool:
-        number, cells = sample[position]
-        filled = _filled(cells)
-        if len(cells) == usual_length and len(filled) >= width:
+        cells = sample[position][1]
+        filled, extent = _filled(cells), _extent(cells)
+        under_index = extent == width == len(filled) + 1 and not _is_filled(cells[0])
+        if (len(cells) == usual_length and len(filled) >= width) or under_index:
             return False
         if options.no_header:  # A first row of data may well be sparse.
             return len(filled) == 1 and not _is_value(filled[0]) and width > 2
-        stands_apart = sample[position + 1][0] > number + 1
-        names_follow = not any(map(_is_value, _filled(sample[position + 1][1])))
-        sparse = len(filled) <= width / 2 and (
-            len(filled) == 1 or names_follow or _extent(cells) < 3
-        )
-        under_index = _extent(cells) == width == len(filled) + 1 and not _is_filled(cells[0])
-        return not under_index and (
-            sparse or filled[0].startswith("#") or (stands_apart and names_follow)
+        if len(filled) == 1 or extent <= 2 < width or filled[0].startswith("#"):
+            return any(could_be_names(below) for _, below in sample[position + 1 :])
+        # The names of groups of columns stand right above the names of the columns.
+        return (
+            len(filled) < width
+            and not any(map(_is_value, _filled(sample[position + 1][1])))
+            and (
+                len(filled) <= width / 2
+                or _names_numbers(sample[position + 1][1], sample[position + 2 :])
+            )
         )
 
     start = next((n for n in range(len(sample) - 1) if not is_title(n)), len(sample) - 1)
@@ -128,6 +139,13 @@ def _above_values(cells: list[Any], body: list[Row]) -> Iterator[tuple[str, bool
     for position, cell in enumerate(cells):
         below = (other[position] for _, other in body[:5] if position < len(other))
         yield clean(cell_text(cell)), any(_is_value(cell_text(other)) for other in below)
+
+
+def _names_numbers(cells: list[Any], body: list[Row]) -> bool:
+    return any(
+        above and text.lower() not in MISSING_IN_NUMBERS
+        for text, above in _above_values(cells, body)
+    )
 
 
 def _looks_like_data(header: list[Any], body: list[Row]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lupi.io.tables.cells import folded
 from lupi.io.tables.columns import DATE, NUMBER, TEXT, ColumnReader
@@ -114,8 +115,12 @@ class NewRows:
         if last is None:
             raise TableError(f"{self._source.name} has a header but no rows.")
 
-    def as_written(self, batch: Batch, name: str) -> pa.Array:
-        return self._reader.as_written(name, batch.columns[self._positions[name]])
+    def kept(self, batch: Batch, name: str) -> pa.Array:
+        """A column to carry through: numbers that the file holds as such, or else its text."""
+        array = batch.columns[self._positions[name]]
+        if pa.types.is_float64(array.type):
+            return pc.if_else(pc.is_finite(array), array, None)
+        return array if pa.types.is_integer(array.type) else self._reader.as_written(name, array)
 
     def read(self, batch: Batch) -> pd.DataFrame:
         arrays = {name: batch.columns[self._positions[own]] for name, own in self._found.items()}

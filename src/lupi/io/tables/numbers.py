@@ -5,6 +5,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from lupi.io.tables.cells import clean
+
 _UNIT = r"(?:US\$|R\$|[$€£¥₹₩₽%])"
 _PARTS = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_UNIT}?) ?(?P<inner_sign>-?)"
@@ -16,9 +18,7 @@ _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d*))?"),
 }
-_PLAIN_FORMS = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u2019": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
-)
+_PLAIN_FORMS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
 
 class Number(NamedTuple):
@@ -33,7 +33,7 @@ def parse_number(text: str) -> Number | None:
         # Only wide forms are folded: full compatibility folding would make 105 of 10⁵.
         text = "".join(
             unicodedata.normalize("NFKC", c) if unicodedata.east_asian_width(c) == "F" else c
-            for c in text.translate(_PLAIN_FORMS)
+            for c in clean(text).translate(_PLAIN_FORMS)
         )
     text = text.strip()
     if text.startswith("(") and text.endswith(")"):

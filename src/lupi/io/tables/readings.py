@@ -11,6 +11,7 @@ from lupi.io.tables.dates import parse_date
 from lupi.io.tables.numbers import parse_number
 
 DATE_TYPE = "datetime64[us]"
+_TRIAL_CELLS = 200
 
 
 @dataclass
@@ -44,6 +45,9 @@ def distinct(array: pa.Array) -> tuple[list, np.ndarray]:
 
 def plain_numbers(text: pa.Array, mark: str) -> np.ndarray | None:
     """The quick way, for a column with only digits, signs, exponents and this decimal mark."""
+    # A cast that fails does not stop at the first bad cell, so try a few cells first.
+    if len(text) > _TRIAL_CELLS and plain_numbers(text[:_TRIAL_CELLS], mark) is None:
+        return None
     if mark == ",":
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None
@@ -90,6 +94,7 @@ def _as_thousands(text: pa.Array, numbers: np.ndarray, mark: str) -> np.ndarray:
 
 def date_readings(text: pa.Array, orders: Sequence[str]) -> Readings:
     try:
+        text[:_TRIAL_CELLS].cast(pa.timestamp("us"))
         moments = text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         cells, places = distinct(text)

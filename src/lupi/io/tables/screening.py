@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from lupi.io.tables.options import MAX_CATEGORIES, TableError, notice, quoted
+from lupi.io.tables.numbers import is_number
+from lupi.io.tables.options import MAX_CATEGORIES, TableError, listed, notice, quoted
 
 EMPTY, IDENTIFIER = "empty", "looks like a row identifier"
 
@@ -38,7 +39,7 @@ def _is_identifier(known: pd.Series) -> bool:
     return count == len(values) >= _FEW_ROWS and np.ptp(values) < 1.25 * count
 
 
-def check_categories(column: pd.Series) -> None:
+def check_categories(column: pd.Series, declared: bool) -> None:
     """Refuse or point out a text column that is unlikely to hold categories."""
     name, known = quoted(column.name), column.dropna()
     values = known.unique().tolist()
@@ -47,9 +48,22 @@ def check_categories(column: pd.Series) -> None:
             f"Column {name} has {len(values):,} different texts, such as {quoted(values[0])}. The "
             f"limit is {MAX_CATEGORIES:,} categories. Leave it out with --ignore {name}."
         )
-    if len(values) > _MANY_CATEGORIES or (len(values) > 10 and all(v[0].isdigit() for v in values)):
+    numeric = [value for value in values if is_number(value)]
+    with_unit = [value for value in values if re.match(r"[-+]?\d", value)]
+    if known.isin(numeric).mean() > 0.1 and not declared:
+        words = [value for value in values if not is_number(value)]
         notice(
-            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. If "
-            f"it says which rows belong together, pass --group {name}; to leave it out, "
-            f"--ignore {name}."
+            f"Column {name} mixes numbers and words ({listed(numeric[:2] + words[:2])}), and "
+            "is read "
+            "as categories. If the words mean that a value is missing, name them with --missing."
+        )
+    elif len(with_unit) == len(values) > 10 and not declared:
+        notice(
+            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
+            "If these are quantities, save them as plain numbers."
+        )
+    elif len(values) > _MANY_CATEGORIES and not declared:
+        notice(
+            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
+            f"If it says which rows belong together, pass --group {name}."
         )

@@ -94,7 +94,7 @@ class Names:
         else:
             hint = f"The columns are {listed(self._names, 40)}."
             if len(self._names) == 1:
-                hint = f"Its only column is {listed(self._names)}; to split it, pass --separator."
+                hint = f"Its only column is {listed(self._names)}. Split it, or pass --separator."
         raise TableError(f"{self._source} has no column {quoted(wanted)} ({flag}). {hint}")
 
     def many(self, lists: Iterable[str], flag: str) -> dict[str, bool]:

@@ -16,7 +16,10 @@ def threshold_labels(threshold: float) -> tuple[str, str]:
 
 
 def class_labels(column: pd.Series, threshold: float | None) -> pd.Series:
-    """Labels that are all str, all int or all bool, with None for an unlabelled row."""
+    """Labels that are all str, all int or all bool, with None for an unlabelled row.
+
+    The index of `column` holds the numbers of the rows in the file.
+    """
     name, known = quoted(column.name), column.dropna()
     if known.empty:
         raise TableError(f"The target {name} is empty in every row.")
@@ -29,10 +32,16 @@ def class_labels(column: pd.Series, threshold: float | None) -> pd.Series:
         labels = _numbered(known)
     else:
         labels = _named(known)
-    if len(labels) < len(column):
+    if len(unlabelled := column.index[column.isna()]):
         notice(
-            f"No value of {name} in {counted(len(column) - len(labels), 'row')}: read as "
-            "unlabelled."
+            f"{name} is empty in {counted(len(unlabelled), 'row')} (the first is row "
+            f"{unlabelled[0]}): read as unlabelled."
+        )
+    alone = pd.Series(labels, index=known.index).drop_duplicates(keep=False)
+    if len(alone):
+        notice(
+            f"Only one row has the class {listed(alone, 4)} (row {alone.index[0]}). "
+            "Check that it is no slip of the keyboard, and no total."
         )
     y = np.full(len(column), None, dtype=object)
     y[column.notna().to_numpy()] = labels

@@ -85,8 +85,12 @@ def _write_delimited(
 
 
 def _as_cells(column: pa.Array, decimal_comma: bool = False) -> pa.Array:
-    text = column.cast(pa.string())
+    text = column.cast(pa.string()).fill_null("")
     if pa.types.is_floating(column.type):
+        # A workbook holds identifiers as floats, which Arrow would write with an exponent.
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e18))
+        digits = pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string())
+        text = pc.coalesce(digits, text)
         return pc.replace_substring(text, ".", ",") if decimal_comma else text
     runs = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)

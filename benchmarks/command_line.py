@@ -1,0 +1,114 @@
+"""The commands as a user runs them: their times, and the memory of `lupi predict`.
+
+python benchmarks/command_line.py [start] [read] [predict] [demo] [student] [bank]
+
+Each figure is of a whole process, start-up included. CPU time counts its workers too.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measure import seconds
+
+from lupi.io.tables import read_table
+
+PUBLISHED = Path(__file__).resolve().parents[2] / "shared" / "data" / "as_published"
+BLOCK_ROWS = 100_000
+# A child's peak memory starts from its parent's, so a small parent stands between.
+WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+per_mib = 2**20 if sys.platform == "darwin" else 2**10
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / per_mib)
+"""
+
+
+def lupi(*arguments):
+    """The wall time, CPU time and peak MiB of one command."""
+    command = [sys.executable, "-c", WATCHER, sys.executable, "-m", "lupi", *map(str, arguments)]
+    start = time.perf_counter()
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return time.perf_counter() - start, *map(float, result.stdout.split())
+
+
+def report(name, figures):
+    print("{:42} {:7.2f} s wall {:7.2f} s CPU {:6.0f} MiB".format(name, *figures), flush=True)
+
+
+def customers(n_rows):
+    """An identifier, six numbers, two texts and a date; a hidden column and the label."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 6)).round(4), columns=list("abcdef"))
+    table.insert(0, "id", np.arange(n_rows))
+    table["region"] = rng.choice(["north", "south", "east", "west"], n_rows)
+    table["plan"] = rng.choice([f"plan {n}" for n in range(12)], n_rows)
+    table["since"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(
+        rng.integers(1500, size=n_rows), "D"
+    )
+    table["calls"] = (table["a"] + table["b"] * table["c"] + rng.normal(size=n_rows)).round(2)
+    table["left"] = np.where(table["calls"] + rng.normal(size=n_rows) > 0, "yes", "no")
+    return table
+
+
+def start():
+    report("lupi --help (median of 9)", np.median([lupi("--help") for _ in range(9)], axis=0))
+
+
+def read():
+    table = customers(2 * BLOCK_ROWS)
+    for name, form in {"commas": {}, "decimal commas": {"sep": ";", "decimal": ","}}.items():
+        table.to_csv("table.csv", index=False, **form)
+        ours, theirs = seconds(
+            lambda: read_table("table.csv"),
+            lambda form=form: pd.read_csv("table.csv", parse_dates=["since"], **form),
+            repeats=3,
+        )
+        print(
+            f"read {len(table):,} rows, {name}: {ours:.2f} s; pandas, told the form: {theirs:.2f} s"
+        )
+
+
+def predict():
+    customers(2000).to_csv("train.csv", index=False)
+    lupi("fit", "train.csv", "--target", "left", "--hidden", "calls", "-o", "model.lupi")
+    header, block = customers(BLOCK_ROWS).to_csv(index=False).split("\n", 1)
+    for n_blocks in (5, 50):
+        with open("new.csv", "w") as file:
+            file.writelines([header + "\n", *[block] * n_blocks])
+        name = f"predict {n_blocks * BLOCK_ROWS:,} rows ({os.path.getsize('new.csv') >> 20} MiB)"
+        report(name, lupi("predict", "model.lupi", "new.csv", "--keep", "id", "-o", "out.csv"))
+        with open("out.csv") as file:
+            assert sum(1 for _ in file) == n_blocks * BLOCK_ROWS + 1
+
+
+def demo():
+    report("demo", lupi("demo"))
+
+
+def student():
+    flags = ["--target", "G3", "--threshold", "10", "--hidden", "G1,G2", "--report", "r.html"]
+    report("compare student-mat.csv", lupi("compare", PUBLISHED / "student-mat.csv", *flags))
+
+
+def bank():
+    flags = ["--target", "y", "--hidden", "duration"]
+    report(
+        "compare bank-additional.csv", lupi("compare", PUBLISHED / "bank-additional.csv", *flags)
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start, read, predict, demo, student, bank)}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name in sys.argv[1:] or parts:
+            parts[name]()
