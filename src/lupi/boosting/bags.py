@@ -31,8 +31,9 @@ class BagBoostingClassifier(ClassifierMixin, BoostingModel):
     ----------
     loss : {"joint", "exponential", "mixture", "expected"}, default="joint"
         See `IncompleteBoostingClassifier` for the objectives.
-    pooling : {"mean", "sum"}, default="mean"
-        Whether F1 and F2 are divided by the number of patches in the bag.
+    pooling : {"sum", "mean"}, default="sum"
+        "mean" divides F1 and F2 by the number of patches. It suits bags of very different sizes,
+        and needs an `alpha` that is smaller by about the square of a typical size.
     alpha, observed_weight, learner, solver, hidden_model, hidden_alpha, hidden_given_label
         As in `IncompleteBoostingClassifier`. q0 and the trees read one patch at a time.
     n_samples, decision, baseline, learning_rate, max_depth, validation_fraction, n_iter_no_change
@@ -49,13 +50,13 @@ class BagBoostingClassifier(ClassifierMixin, BoostingModel):
         As in `IncompleteBoostingClassifier`.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"pooling": one_of("mean", "sum")}
+    _rules: ClassVar[dict[str, Rule]] = {"pooling": one_of("sum", "mean")}
 
     def __init__(
         self,
         *,
         loss: str = "joint",
-        pooling: str = "mean",
+        pooling: str = "sum",
         alpha: float = 1.0,
         observed_weight: float = 1.0,
         learner: str = "linear",
@@ -158,6 +159,10 @@ class BagBoostingClassifier(ClassifierMixin, BoostingModel):
             variables = []
         return Training(units, variables, np.repeat(np.arange(len(y)), sizes), y, weight[kept])
 
+    def _held_out_losses(self, X: Any, y: Any, hidden: Any) -> dict[str, float]:
+        design = self._design(self._new_units(X, hidden)[0])
+        return self._losses(design, np.searchsorted(self.classes_, y))
+
     def _new_units(self, X: Any, hidden: Any) -> tuple[Units, np.ndarray]:
         check_is_fitted(self, "n_iter_")
         bags = _check_bags(X, self.n_features_in_)
@@ -216,15 +221,17 @@ def _check_flags(hidden: Any, X: Any, bags: list[Any]) -> list[np.ndarray]:
     for i, (bag, flags) in enumerate(zip(bags, aligned(hidden, X, "hidden", "bag"), strict=True)):
         codes = np.full(bag.shape[0], -1)
         if flags is not None:
-            flags = np.asarray(flags)
+            flags = np.asarray(flags, dtype=object)
             if flags.shape != codes.shape:
                 found = (
                     f"{len(flags)} flags" if flags.ndim == 1 else f"flags of shape {flags.shape}"
                 )
                 raise ValueError(f"Bag {i} has {len(codes)} patches but {found}.")
             known = ~pd.isna(flags)
-            if wrong := set(flags[known].tolist()) - {0, 1}:
-                raise ValueError(f"Bag {i} has the flag {wrong.pop()!r}: use 0, 1 or NaN.")
+            if wrong := [
+                flag for flag in flags[known] if not np.isscalar(flag) or flag not in (0, 1)
+            ]:
+                raise ValueError(f"Bag {i} has the flag {wrong[0]!r}: use 0, 1 or NaN.")
             codes[known] = flags[known]
         result.append(codes)
     return result

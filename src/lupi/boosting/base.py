@@ -141,7 +141,9 @@ class BoostingModel(BaseEstimator):
         reader = clone(self)
         training = reader._start_fit(X, y, hidden, None)
         for parameters in candidates:
-            if parameters.keys() <= _AFTER_READING:
+            if parameters.keys() <= _AFTER_READING and (
+                self.baseline != "BL2" or "baseline" not in parameters
+            ):
                 model, rows = copy.copy(reader).set_params(**parameters), training
                 model._check_parameters()
             else:
@@ -178,22 +180,27 @@ class BoostingModel(BaseEstimator):
 
     def _training_design(self, training: Training) -> tuple[Design, np.ndarray]:
         """The rows and their weights. This is where the baselines differ from the method."""
-        units, weights = training.units, training.weight
         if not self.priors_:
-            return units.arrange([]), weights
-        if self.baseline in ("BL3", "stacking"):
-            return self._design(replace(units, codes=np.full_like(units.codes, -1))), weights
-        complete = training.complete
-        if self.baseline == "BL1":
-            if not complete.any():
-                raise ValueError("baseline='BL1' needs rows that have all their hidden values.")
-            return self._design(units), weights * complete
-        weights = np.where(complete, self.observed_weight * weights, weights)
-        if not self.hidden_given_label:
-            return self._design(units), weights
+            return training.units.arrange([]), training.weight
+        blind, complete = self.baseline in ("BL3", "stacking"), training.complete
+        if self.baseline == "BL1" and not complete.any():
+            raise ValueError("baseline='BL1' needs rows that have all their hidden values.")
+        factor = {None: np.where(complete, self.observed_weight, 1.0), "BL1": complete}
+        given_label = self.hidden_given_label and self.baseline is None
+        key = (self.hidden_alpha, self.tol, given_label, blind)
+        if training.cache.get("design", [None])[0] != key:  # only the last is kept: it is large
+            training.cache["design"] = key, self._arrange(training, given_label, blind)
+        return training.cache["design"][1], training.weight * factor.get(self.baseline, 1.0)
+
+    def _arrange(self, training: Training, given_label: bool, blind: bool) -> Design:
+        units = training.units
+        if blind:
+            units = replace(units, codes=np.full_like(units.codes, -1))
+        if not given_label:
+            return self._design(units)
         inputs = [self._with_labels(training, variable) for variable in training.variables]
         labelled = zip(self._fit_priors(training, True), inputs, units.codes.T, strict=True)
-        return units.arrange([_distribution(*arguments) for arguments in labelled]), weights
+        return units.arrange([_distribution(*arguments) for arguments in labelled])
 
     def _fit_priors(self, training: Training, given_label: bool) -> list[priors.Prior]:
         key = (self.hidden_alpha, self.tol, given_label)
@@ -218,7 +225,7 @@ class BoostingModel(BaseEstimator):
         if given_label and model == "frequency":
             return priors.frequencies_by_label(training.y[rows], *observed, len(self.classes_))
         inputs = self._with_labels(training, variable) if given_label else training.units.inputs
-        tol = self._prior_slack * self.tol
+        tol = min(self._prior_slack * self.tol, 1.0)
         return priors.fit_prior(
             model, inputs[known], *observed, alpha=self.hidden_alpha, tol=tol, seed=self.seed_
         )

@@ -1,7 +1,7 @@
 """The compiled loops. Importing this module imports Numba, so callers do that on first use.
 
 `a` holds the rows' scores and `exp_b` the exponentials of the options' scores. The objectives
-return their value and add to `up_a`, `up_b` and `down_b`, the masses described in `Masses`.
+return their value and fill `up_a`, `up_b` and `down_b`, which come as zeros: see `Masses`.
 Indices are unsigned, which spares a test for negative values at every access.
 """
 
@@ -108,7 +108,7 @@ def enumerated(
 ) -> float:
     """The mixture or the expected log-loss, for rows of one part."""
     n_rows, n_classes = a.shape
-    inverse, exp_a = np.empty(len(exp_b)), np.empty(n_classes)
+    wrong, exp_a, pulled = np.empty(len(exp_b)), np.empty(n_classes), np.empty(n_classes)
     value = 0.0
     for i in range(n_rows):
         w, true = weights[i], y[i]
@@ -118,30 +118,32 @@ def enumerated(
         for k in range(n_classes):
             top = max(top, a[i, k])
         for k in range(n_classes):
-            exp_a[k] = np.exp(max(a[i, k] - top, floor))
+            exp_a[k], pulled[k] = np.exp(max(a[i, k] - top, floor)), 0.0
+        exp_true, exp_a[true] = exp_a[true], 0.0
 
         likelihood = 0.0
         for e in range(indptr[i], indptr[i + 1]):
             v, total = options[e], 0.0
             for k in range(n_classes):
                 total += exp_a[k] * exp_b[v, k]
-            inverse[v] = 1 / total
-            right = exp_a[true] * exp_b[v, true] * inverse[v]
-            likelihood += probs[e] * (right if mixture else np.log(right))
+            wrong[v], right = total, exp_true * exp_b[v, true]
+            p = right / (right + total)
+            likelihood += probs[e] * (p if mixture else np.log(p))
         value -= w * (np.log(likelihood) if mixture else likelihood)
 
-        exp_true, exp_a[true] = exp_a[true], 0.0
         for e in range(indptr[i], indptr[i + 1]):
-            v, total = options[e], 0.0
-            share = w * probs[e]
-            if mixture:
-                share *= exp_true * exp_b[v, true] * inverse[v] / likelihood
+            v = options[e]
+            right = exp_true * exp_b[v, true]
+            inverse = 1 / (right + wrong[v])
+            share = w * probs[e] * (right * inverse / likelihood if mixture else 1.0)
+            share *= inverse
+            down_b[v, true] += share * wrong[v]
             for k in range(n_classes):
-                mass = share * inverse[v] * (exp_a[k] * exp_b[v, k])
-                up_a[i, k] += mass
-                up_b[v, k] += mass
-                total += mass
-            down_b[v, true] += total
+                pulled[k] += share * exp_b[v, k]
+                up_b[v, k] += share * exp_a[k]
+        for k in range(n_classes):
+            up_a[i, k] = pulled[k] * exp_a[k]
+    up_b *= exp_b
     return value
 
 

@@ -71,10 +71,11 @@ class Parts:
         owners = (np.ones(n_parts), np.arange(n_parts), self.starts)
         return sparse.csr_array(owners, shape=(self.n_rows, n_parts)) @ values
 
-    def expectation(self) -> sparse.csr_array:
+    def expectation(self) -> Any:
         """The matrix that turns values of the options into each row's expected sum."""
         entries = (self.probs.data, self.probs.indices, self.entry_starts)
-        return sparse.csr_array(entries, shape=(self.n_rows, self.probs.shape[1]))
+        matrix = sparse.csr_array(entries, shape=(self.n_rows, self.probs.shape[1]))
+        return matrix.toarray() if 3 * matrix.nnz > np.prod(matrix.shape) else matrix
 
     def reach(self, values: np.ndarray) -> np.ndarray:
         """The largest sum of the options' values that each row can attain."""

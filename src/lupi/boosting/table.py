@@ -177,6 +177,10 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
         best = self.predict_proba(X, hidden).argmax(axis=1)
         return self.classes_[best]
 
+    @property
+    def _uses_hidden(self) -> bool:  # type: ignore[override]
+        return self.baseline != "BL2"
+
     def _tuning_grid(self) -> dict[str, list[Any]]:
         if self.learner != "linear":
             return {"learning_rate": [1.0, 0.3]}

@@ -60,7 +60,7 @@ class SequenceTagger(BoostingModel):
         "tag_window": number("an integer of at least 0", lambda value: value >= 0, Integral)
     }
     # q0 has fifty classes, so it is the larger fit, and it need only be well calibrated.
-    _prior_slack = 1000.0
+    _prior_slack = 1e4
 
     def __init__(
         self,

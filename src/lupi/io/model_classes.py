@@ -40,8 +40,12 @@ PARTS = {
     "AutoEnsemble": "lupi.auto.ensemble.Ensemble",
     "AutoKernelScores": "lupi.auto.basis.KernelScores",
     "AutoTrees": "lupi.auto.trees.Trees",
+    "BoostingColumn": "lupi.boosting.columns.Column",
+    "BoostingPrior": "lupi.boosting.priors.Prior",
+    "BoostingTree": "lupi.boosting.trees.Tree",
     "FrameEncoder": "lupi.core.encoding.FrameEncoder",
     "Kernel": "lupi.core.kernels.Kernel",
+    "LinearRegressor": "lupi.methods.hidden_regression.LinearRegressor",
 }
 
 State = dict[str, Any]

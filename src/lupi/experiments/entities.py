@@ -1,0 +1,80 @@
+"""The named-entity experiment of Haffari et al. (2008): parts of speech as hidden information."""
+
+import warnings
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from lupi.boosting.tagger import SequenceTagger
+from lupi.experiments.incomplete import Progress, Record, Rows, compare_models, run_seeds
+from lupi.io.conll import Corpus, Document, Sentence
+
+_ALPHAS = (1.0, 0.3, 0.1, 0.03)
+
+
+def run_entities(
+    corpus: Corpus,
+    *,
+    n_tagged: int = 5000,
+    n_untagged: int = 6000,
+    seeds: Iterable[int] = range(5),
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Span F1 and losses on the test documents, for each seed, model, method and test condition.
+
+    A seed draws the training sentences, and those among them that keep their tags. Settings are
+    chosen by F1 on the development documents; a corpus without any lends the last tenth of its
+    training documents. `progress(done, total)` counts seeds.
+    """
+    if n_tagged < 1 or n_untagged < 0:
+        raise ValueError("n_tagged must be at least 1, and n_untagged at least 0.")
+    pool, held_out = _split(corpus)
+    if len(pool) < (wanted := n_tagged + n_untagged):
+        n_tagged = max(1, n_tagged * len(pool) // wanted)
+        n_untagged = len(pool) - n_tagged
+        warnings.warn(
+            f"The corpus has {len(pool)} training sentences, not {wanted}: {n_tagged} keep "
+            f"their tags and {n_untagged} do not.",
+            stacklevel=2,
+        )
+    test = _rows(_sentences(corpus.test))
+    run = partial(_run, pool, _rows(held_out), test, n_tagged, n_untagged)
+    return run_seeds(run, seeds, n_jobs, progress)
+
+
+def _split(corpus: Corpus) -> tuple[list[Sentence], list[Sentence]]:
+    if corpus.dev:
+        return _sentences(corpus.train), _sentences(corpus.dev)
+    # A file that marks no documents is cut between sentences.
+    units = corpus.train if len(corpus.train) > 1 else [[one] for one in _sentences(corpus.train)]
+    if len(units) < 2:
+        raise ValueError("The corpus is too small to hold out sentences for tuning.")
+    cut = len(units) - max(1, len(units) // 10)
+    return _sentences(units[:cut]), _sentences(units[cut:])
+
+
+def _run(
+    pool: list[Sentence], held_out: Rows, test: Rows, n_tagged: int, n_untagged: int, seed: int
+) -> list[Record]:
+    chosen = np.random.default_rng(seed).permutation(len(pool))[: n_tagged + n_untagged]
+    train = _rows([pool[i] for i in chosen])
+    train = train._replace(hidden=[*train.hidden[:n_tagged], *[None] * n_untagged])
+    tagger = SequenceTagger(hidden_alpha=0.3, tol=1e-2, random_state=seed)
+    return compare_models(tagger, train, held_out, test, alphas=_ALPHAS, merit=_f1, score=_f1)
+
+
+def _f1(tagger: SequenceTagger, rows: Rows) -> float:
+    return tagger.evaluate(*rows)["f1"]
+
+
+def _sentences(documents: list[Document]) -> list[Sentence]:
+    return list(chain(*documents))
+
+
+def _rows(sentences: list[Sentence]) -> Rows:
+    tokens, tags, labels = zip(*sentences, strict=True)
+    return Rows(tokens, labels, tags)

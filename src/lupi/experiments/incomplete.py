@@ -1,0 +1,97 @@
+"""What the two experiments of Haffari et al. share: the models, the baselines and their tuning."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+from lupi.boosting.base import BASELINES
+
+Progress = Callable[[int, int], object]
+Record = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    X: Sequence[Any]
+    y: Any
+    hidden: Sequence[Any]
+
+
+def run_seeds(
+    run: Callable[[int], list[Record]],
+    seeds: Iterable[int],
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> pd.DataFrame:
+    seeds = list(seeds)
+    if not seeds:
+        raise ValueError("seeds is empty: give at least one.")
+    report = progress or (lambda done, total: None)
+    report(0, len(seeds))
+    records = []
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(map(delayed(run), seeds))
+    for done, (seed, result) in enumerate(zip(seeds, results, strict=True), start=1):
+        records += [{"seed": seed, **record} for record in result]
+        report(done, len(seeds))
+    return pd.DataFrame(records)
+
+
+def compare_models(
+    estimator: Any,
+    train: Rows,
+    held_out: Rows,
+    test: Rows,
+    *,
+    alphas: Sequence[float],
+    merit: Callable[[Any, Rows], float],
+    score: Callable[[Any, Rows], float],
+) -> list[Record]:
+    """Test results of both models and their baselines, with and without hidden values.
+
+    Each has the settings of highest `merit` on the held-out rows, which get hidden values just
+    when the test rows do. `estimator` is the normalized model, and `alphas` descend.
+    """
+    arms = [
+        (model, method, settings)
+        for model, loss in (("normalized", estimator.loss), ("unnormalized", "exponential"))
+        for method in ("method", *BASELINES)
+        for settings in _candidates(loss, method, alphas)
+    ]
+    fits = estimator._fit_grid(*train, [settings for _, _, settings in arms])
+    best: dict[tuple[str, str, str], tuple[float, Any]] = {}
+    for (model, method, _), fitted in zip(arms, fits, strict=True):
+        for given in ("no", "yes"):
+            value, key = merit(fitted, _shown(held_out, given)), (model, method, given)
+            if key not in best or value > best[key][0]:
+                best[key] = value, fitted
+    return [
+        {
+            "model": model,
+            "method": method,
+            "hidden_at_test": given,
+            "score": 100 * score(fitted, _shown(test, given)),
+            **fitted._held_out_losses(*_shown(test, given)),
+            "alpha": fitted.alpha,
+            "observed_weight": fitted.observed_weight,
+            "hidden_given_label": fitted.hidden_given_label,
+        }
+        for (model, method, given), (_, fitted) in best.items()
+    ]
+
+
+def _candidates(loss: str, method: str, alphas: Sequence[float]) -> list[Record]:
+    """Neighbours follow each other, because each fit starts from the one before."""
+    convex = loss == "exponential"
+    common = {"loss": loss, "baseline": None if method == "method" else method}
+    path = [common | {"alpha": round(10 * alpha, 12) if convex else alpha} for alpha in alphas]
+    if method != "method":
+        return path
+    # Tripling the weight of some rows weakens the penalty, so that path stops one step sooner.
+    heavier = [settings | {"observed_weight": 3.0} for settings in path[-2::-1]]
+    labelled = [settings | {"hidden_given_label": True} for settings in path] if convex else []
+    return path + heavier + labelled
+
+
+def _shown(rows: Rows, given: str) -> Rows:
+    return rows if given == "yes" else rows._replace(hidden=[None] * len(rows.X))
