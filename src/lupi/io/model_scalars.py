@@ -1,4 +1,4 @@
-"""Single values that JSON has no notation for. Most of them reach a model as labels."""
+"""Small values that JSON has no notation for. They reach a model as labels or parameters."""
 
 import base64
 import datetime as dt
@@ -65,6 +65,15 @@ SCALARS = {
     ),
     "pandas.Interval": Scalar(
         pd.Interval, lambda v: [v.left, v.right, v.closed], lambda v: pd.Interval(*v)
+    ),
+    # These four are ways to choose columns, as in `feature_columns=H.columns[:3]`.
+    "range": Scalar(range, lambda v: [v.start, v.stop, v.step], lambda v: range(*v)),
+    "pandas.RangeIndex": Scalar(
+        pd.RangeIndex, lambda v: [v.start, v.stop, v.step], lambda v: pd.RangeIndex(*v)
+    ),
+    "pandas.Index": Scalar(pd.Index, pd.Index.tolist, pd.Index),
+    "pandas.Series": Scalar(
+        pd.Series, lambda v: [v.tolist(), v.index.tolist()], lambda v: pd.Series(*v)
     ),
     "pandas.NA": Scalar(type(pd.NA), lambda _: None, lambda _: pd.NA),
     "pandas.NaT": Scalar(type(pd.NaT), lambda _: None, lambda _: pd.NaT),
