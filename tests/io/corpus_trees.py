@@ -25,7 +25,7 @@ def write_sequence(root, subject, sequence, frames, units=None, emotion=None):
             write_numbers(root / name / folder / f"{stem}_{suffix}.txt", numbers)
 
 
-def write_ckplus(root, class_sizes, subjects, seed=0):
+def write_ckplus(root, class_sizes, subjects, noise=3, seed=0):
     """Each emotion has its likely action units, and each unit moves the landmarks its own way."""
     rng = np.random.default_rng(seed)
     typical = rng.random((len(class_sizes), len(ACTION_UNITS))) < 0.25
@@ -35,7 +35,7 @@ def write_ckplus(root, class_sizes, subjects, seed=0):
     for row, emotion in enumerate(emotions):
         present = rng.random(len(ACTION_UNITS)) < np.where(typical[emotion], 0.9, 0.04)
         moved = (present * rng.uniform(0.5, 1.5, len(present))) @ motions
-        moved += 0.4 * rng.normal(size=20) @ head_motions + 3 * rng.normal(size=136)
+        moved += 0.4 * rng.normal(size=20) @ head_motions + noise * rng.normal(size=136)
         neutral = rng.uniform(100, 400, (68, 2))
         units = [[unit, rng.integers(6)] for unit in np.array(ACTION_UNITS)[present]] or [[43, 0]]
         frames = [neutral, neutral + moved.reshape(68, 2)]

@@ -15,7 +15,7 @@ from lupi.experiments import plots, published
 from lupi.experiments.attributes import predict_attributes
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction, warning_notes
 from lupi.experiments.significance import LEVEL, against
-from lupi.experiments.study import INNER_FOLDS, Study, split_records
+from lupi.experiments.study import INNER_FOLDS, SVM_PLUS_GRID, Study, split_records
 from lupi.io.awa import TEST_CLASSES, read_awa
 
 TRAINING_ROWS, TEST_ROWS = 50, 200  # of each class
@@ -46,11 +46,14 @@ def methods(study: Study) -> dict[str, Arm]:
     """The four columns of the paper's table, each with its grid."""
     alpha, fine = {"alpha": study.penalties()}, {"alpha": study.penalties(baseline=True)}
     cost = {"C": [1 / value for value in alpha["alpha"]]}
+    # A ranking SVM pays for each pair of rows, and a row is in as many as the other class has rows.
+    ranking = {"C": [value / TRAINING_ROWS for value in cost["C"]], "hidden_C": [0.001, 0.1]}
+    lir = alpha | {"coupling": [0.3, 0.9], "hidden_alpha": [30.0, 1.0]}
     return {
         "SVM": Arm(lupi.PlainClassifier(loss="hinge"), fine, use_hidden=False),
-        "SVM+": Arm(lupi.SVMPlusClassifier(), cost),
-        "rank transfer": Arm(lupi.RankTransferClassifier(), cost),
-        "LIR": Arm(lupi.LIRClassifier(loss="hinge"), alpha | {"coupling": [0.3, 0.7, 1.0]}),
+        "SVM+": Arm(lupi.SVMPlusClassifier(), cost | SVM_PLUS_GRID),
+        "rank transfer": Arm(lupi.RankTransferClassifier(), ranking),
+        "LIR": Arm(lupi.LIRClassifier(loss="hinge"), lir),
     }
 
 
@@ -110,8 +113,9 @@ def reproduce_animals(
 
 
 def _class_order(study: Study) -> list:
+    """The paper's order. Otherwise backwards, so that a table of 0 and 1 is scored on 1."""
     names = study.data.classes.tolist()
-    return list(TEST_CLASSES) if set(names) == set(TEST_CLASSES) else names
+    return list(TEST_CLASSES) if set(names) == set(TEST_CLASSES) else names[::-1]
 
 
 def _pair_table(about: dict, scores: pd.DataFrame, ratio: float) -> pd.DataFrame:

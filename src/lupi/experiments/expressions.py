@@ -19,7 +19,7 @@ from lupi.evaluation.splits import Split, overlap
 from lupi.experiments import plots, published
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction, warning_notes
 from lupi.experiments.significance import against
-from lupi.experiments.study import INNER_FOLDS, Study, split_records
+from lupi.experiments.study import INNER_FOLDS, SVM_PLUS_GRID, Study, split_records
 from lupi.io.ckplus import ACTION_UNITS, EMOTIONS, read_ckplus
 
 TRAINING_PERCENTS = (80, 50)
@@ -53,7 +53,7 @@ def methods(study: Study) -> dict[str, Arm]:
     cost = {"C": [1 / value for value in alpha["alpha"]]}
     couplings = alpha | {"coupling": [0.1, 1.0, 10.0]}
     lir = alpha | {"coupling": [0.3, 0.9]}
-    both = alpha | {"rpr_coupling": [0.1, 1.0]}
+    both = alpha | {"rpr_coupling": [0.1, 1.0, 10.0]}
     squared: dict[str, Any] = {"loss": "squared"}
     # The secondary penalty follows the number of columns too. With the default, a model that sees
     # the visible columns would fit the training rows exactly, and have nothing to teach.
@@ -79,7 +79,7 @@ def methods(study: Study) -> dict[str, Arm]:
         "RPR+LIR*": Arm(lupi.LIRRPRClassifier(**starred), both),
         "SVM": Arm(lupi.PlainClassifier(loss="hinge"), fine, use_hidden=False),
         "SVM2K": Arm(lupi.SVM2KClassifier(), cost | {"coupling": [0.01, 0.1]}),
-        "SVM+": Arm(lupi.SVMPlusClassifier(), cost | {"hidden_alpha": [0.1, 10.0]}),
+        "SVM+": Arm(lupi.SVMPlusClassifier(), cost | SVM_PLUS_GRID),
     }
 
 

@@ -9,9 +9,11 @@ from textwrap import fill
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from matplotlib.figure import Figure
 
 from lupi.io.atomic import atomic_write, check_writable
+from lupi.io.tables.writing import write_table
 
 _WIDTH = 100
 _ENDINGS = (".txt", "-summary.csv", "-splits.csv", "-shares.csv", "-pairs.csv")
@@ -49,8 +51,8 @@ class Reproduction:
         with atomic_write(folder / f"{self.protocol}.txt", "w") as file:
             file.write(f"{self}\n")
         for name, table in self.tables.items():
-            with atomic_write(folder / f"{self.protocol}-{name}.csv", "w") as file:
-                table.to_csv(file, index=False, lineterminator="\n")
+            cells = table.astype(object).where(table.notna(), "").astype(str)
+            write_table([pa.table(cells.to_dict("list"))], folder / f"{self.protocol}-{name}.csv")
         for name, draw in self.plots.items():
             with atomic_write(folder / f"{self.protocol}-{name}.png") as file:
                 draw().savefig(file, format="png", dpi=150)

@@ -13,6 +13,8 @@ from lupi.evaluation.runner import Run
 from lupi.io.tables import dataset as tables
 
 INNER_FOLDS = 5
+# SVM+ as published (no slack penalty) often collapses to w = 0, which would be too easy to beat.
+SVM_PLUS_GRID: dict[str, list] = {"hidden_alpha": [10.0, 0.1], "slack_penalty": [1.5, None]}
 
 
 @dataclass(frozen=True)
