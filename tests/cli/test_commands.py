@@ -99,15 +99,15 @@ def test_the_demo_is_the_comparison_of_its_saved_table(run, monkeypatch):
         "compare",
         "demo.csv",
         "--target",
-        "diagnosis",
+        "digit",
         "--hidden",
-        "worst_*",
+        "bottom_*",
         "--json",
         "--jobs",
         "1",
     )
     assert json.loads(own.out)["table"] == demo["table"]
-    assert (demo["data"]["rows"], demo["data"]["labelled"]) == (569, 100)
+    assert (demo["data"]["rows"], demo["data"]["labelled"]) == (1797, 200)
 
 
 @pytest.mark.parametrize("method", METHODS)
