@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
@@ -27,6 +27,12 @@ def test_the_three_verdicts():
     assert result.verdict == "no evidence"
     assert f"95% interval {result.interval[0]:+.4f} to {result.interval[1]:+.4f}" in result.sentence
     assert "is not ruled out" in result.sentence
+
+
+def test_a_method_that_changes_no_score_says_so():
+    result = compare(X, Y, hidden=2.0 * Y - 1, methods=Projection(), cv=3)
+    assert (result.verdict, result.interval) == ("no evidence", (0, 0))
+    assert "changed the score in no split" in result.sentence
 
 
 def test_the_table_follows_from_the_scores():
@@ -198,6 +204,11 @@ def test_the_result_goes_into_strict_json_and_through_pickle():
         ({"methods": "lri"}, "Did you mean 'lir'"),
         ({"methods": [LIRClassifier]}, "estimator instance"),
         ({"methods": ["plain"]}, "None of the methods uses hidden"),
+        ({"methods": [Ridge()]}, "is a regressor"),
+        (
+            {"y": [2, *Y[1:]], "scoring": "f1", "positive": 2, "cv": 2},
+            "has a score in only 0 of 2 splits",
+        ),
         ({"methods": []}, "None of the methods uses hidden"),
         ({"scoring": ["f1", "recall"]}, "one name"),
         ({"positive": "yes"}, "not among the classes"),

@@ -2,12 +2,14 @@
 
 import os
 import socket
+import warnings
 from functools import partial
 
 import pandas as pd
 import pytest
 from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from lupi import compare
 from lupi.evaluation.cluster import on_cluster
@@ -72,6 +74,13 @@ def test_a_task_that_kills_every_dask_worker_ends_the_run(cluster, monkeypatch):
         on_cluster(cluster.scheduler_address),
     ):
         run_tasks([partial(os._exit, 1)], -1, False)
+
+
+def test_threads_give_the_same_numbers_and_leave_the_users_settings_alone(one_job):
+    with threadpool_limits(2), parallel_config(backend="threading"):
+        before = list(warnings.filters), threadpool_info()
+        pd.testing.assert_frame_equal(scores(n_jobs=4), one_job)
+        assert (warnings.filters, threadpool_info()) == before
 
 
 def test_a_scheduler_that_does_not_answer_is_named():

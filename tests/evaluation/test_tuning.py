@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -28,6 +29,13 @@ def test_the_choice_is_that_of_grid_search(scoring, seed):
     ).fit(X, y)
     assert tuned.params["alpha"] == pytest.approx(1 / search.best_params_["C"])
     np.testing.assert_allclose(tuned.estimator.coef_, search.best_estimator_.coef_, atol=2e-3)
+
+
+def test_folds_in_parallel_make_the_same_choice():
+    data = Dataset.of(*margin_problem())
+    with parallel_config(backend="threading"):
+        in_parallel = tune(RPRClassifier(), data, n_jobs=2)
+    assert in_parallel.params == tune(RPRClassifier(), data).params
 
 
 def test_parameters_that_the_user_fixed_are_not_tuned():
@@ -87,5 +95,10 @@ def test_sparse_columns_stay_sparse():
 
 
 def test_too_few_rows_to_hold_out_keep_the_defaults():
-    tuned = tune(PlainClassifier(), Dataset.of([[0.0], [1.0], [2.0]], ["a", "a", "b"]))
+    data = Dataset.of([[0.0], [1.0], [2.0]], ["a", "a", "b"])
+    tuned = tune(PlainClassifier(), data)
     assert (tuned.params, tuned.estimator.alpha) == ({}, 1.0)
+    calibrated = tune(PlainClassifier(loss="squared"), data, scoring="log_loss")
+    assert (
+        np.diff(calibrated.estimator.predict_proba(calibrated.transform(data.X))[:, 1]) > 0
+    ).all()

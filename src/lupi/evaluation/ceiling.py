@@ -51,5 +51,6 @@ def _encoded(train: Any, test: Any) -> list[Any]:
 
 def _one_frame(X: Any, hidden: Any) -> pd.DataFrame:
     # The prefixes keep the names distinct, and all text, whatever the two tables call them.
-    parts = [pd.DataFrame(X).add_prefix("x_"), pd.DataFrame(hidden).add_prefix("h_")]
-    return pd.concat(parts, axis=1)
+    frames = {"x": pd.DataFrame(X), "h": pd.DataFrame(hidden)}
+    names = [f"{prefix}_{name}" for prefix, frame in frames.items() for name in frame.columns]
+    return pd.concat(frames.values(), axis=1, ignore_index=True).set_axis(names, axis=1)

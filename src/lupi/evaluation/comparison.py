@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import RegressorMixin
 
 from lupi import registry
 from lupi.evaluation import estimators
@@ -146,6 +147,8 @@ def _named_methods(methods: Any) -> dict[str, Any]:
             method = registry.make_estimator(method)
         if isinstance(method, type) or not all(hasattr(method, n) for n in ("fit", "get_params")):
             raise ValueError(f"A method must be a name or an estimator instance; got {method!r}.")
+        if isinstance(method, RegressorMixin):
+            raise ValueError(f"A method must be a classifier, but {method!r} is a regressor.")
         class_name = type(method).__name__
         name = stem = short_names.get(class_name, class_name) if label is None else str(label)
         copies = 1
@@ -182,6 +185,11 @@ def _usable_splits(data: Dataset, cv: Any, seed: int) -> tuple[list[Split], list
 def _measured(row: Row, scores: pd.DataFrame, test_over_train: float) -> dict[str, float]:
     score, plain = scores[row.arm], scores[row.plain]
     scored = np.isfinite(score) & np.isfinite(plain)
+    if scored.sum() < 2:
+        raise ValueError(
+            f"{row.arm} has a score in only {scored.sum()} of {len(scores)} splits. A score about "
+            "one class needs rows of that class on both sides of a split."
+        )
     gain, low, high, p_value = corrected_test((score - plain)[scored], test_over_train)
     means = {"score": score[scored].mean(), "plain": plain[scored].mean()}
     return means | {"gain": gain, "low": low, "high": high, "p_value": p_value}

@@ -89,8 +89,8 @@ def _presence_predicts_label(data: Dataset) -> str | None:
             most, least = data.classes[[shares.argmax(), shares.argmin()]].tolist()
             return (
                 f"Merely having {what} predicts the label: {shares.max():.0%} of the rows of "
-                f"class {most!r} have it, and {shares.min():.0%} of class {least!r}. What is "
-                "learnt from those rows may not hold for the others, and the ceiling is too high."
+                f"class {most!r} have it, and {shares.min():.0%} of class {least!r}. What those "
+                "rows teach may not hold for the others, and the ceiling may be inflated."
             )
     return None
 

@@ -1,15 +1,18 @@
 """Running many independent tasks through joblib, with a progress bar, surviving lost workers."""
 
+import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -25,23 +28,23 @@ _MOST_LOST_POOLS = 3
 def run_tasks(
     tasks: Sequence[Callable[[], T]], n_jobs: int | None, progress: bool | None
 ) -> list[T]:
-    """The result of each task, in order.
+    """The result of each task, in order. Each computes on one thread.
 
     Dask runs a dead worker's tasks again by itself. joblib's own pool gives up, so the tasks that
     it had not finished go to a new one.
     """
     results: dict[int, T] = {}
-    with _progress_bar(len(tasks), progress) as advance:
+    # Tasks change warning filters and thread limits, which belong to the process. On joblib's
+    # threading back end they overlap, and can put back each other's settings instead of the user's.
+    with (
+        warnings.catch_warnings(),
+        _thread_pools(len(sys.modules)).limit(limits=None),
+        _progress_bar(len(tasks), progress) as advance,
+    ):
         for attempt in range(1, _MOST_LOST_POOLS + 1):
-            # A task's data goes inside its function, not among the arguments. joblib moves large
-            # arguments to one Dask worker, and if that worker dies they are gone.
-            calls = [
-                delayed(partial(_numbered, index, task))()
-                for index, task in enumerate(tasks)
-                if index not in results
-            ]
+            calls = [partial(_run, k, task) for k, task in enumerate(tasks) if k not in results]
             try:
-                for index, result in Parallel(n_jobs, return_as="generator_unordered")(calls):
+                for index, result in _as_finished(calls, n_jobs):
                     results[index] = result
                     advance()
                 break
@@ -51,8 +54,25 @@ def run_tasks(
     return [results[index] for index in range(len(tasks))]
 
 
-def _numbered(index: int, task: Callable[[], Any]) -> tuple[int, Any]:
-    return index, task()
+def _as_finished(calls: Sequence[Callable[[], T]], n_jobs: int | None) -> Iterator[T]:
+    if n_jobs == 1:  # the Dask back end would ignore it, and send a worker's own folds out again
+        return (call() for call in calls)
+    # A task's data goes inside its function, not among the arguments. joblib moves large
+    # arguments to one Dask worker, and if that worker dies they are gone.
+    return Parallel(n_jobs, return_as="generator_unordered")(delayed(call)() for call in calls)
+
+
+def _run(index: int, task: Callable[[], Any]) -> tuple[int, Any]:
+    # Sums are rounded differently on several threads, and a near tie in tuning could then fall
+    # the other way from one n_jobs to the next.
+    with _thread_pools(len(sys.modules)).limit(limits=1):
+        return index, task()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes as long as a small fit, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lupi.evaluation import arms, estimators
 from lupi.evaluation.runner import Arm
 
 CONTROL, CEILING = "control", "ceiling"
 LABELLED_ROWS, HIDDEN_SHARE = "labelled rows", "hidden share"
 
-_DEFAULT_SHARES = (0.25, 0.5, 0.75, 1.0)
 _FEWEST_DEFAULT_ROWS = 20
 
 
@@ -91,10 +92,10 @@ def _add_point(plan: Plan, method: str, curve: str, value: float, pair: tuple[Ar
 
 def _labelled_counts(asked: Any, most: int, n_classes: int) -> list[int]:
     fewest = 2 * n_classes
-    if asked is True:
-        halves = [most // 8, most // 4, most // 2]
-        return [*(n for n in halves if n >= max(fewest, _FEWEST_DEFAULT_ROWS)), most]
-    counts = _as_list(asked)
+    halves = [
+        n for n in (most // 8, most // 4, most // 2) if n >= max(fewest, _FEWEST_DEFAULT_ROWS)
+    ]
+    counts = _points(asked, default=[*halves, most])
     if not all(isinstance(count, Integral) and fewest <= int(count) <= most for count in counts):
         raise ValueError(
             f"labelled_curve must be True or hold whole numbers from {fewest} to {most}, the "
@@ -104,13 +105,13 @@ def _labelled_counts(asked: Any, most: int, n_classes: int) -> list[int]:
 
 
 def _hidden_shares(asked: Any) -> list[float]:
-    shares = list(_DEFAULT_SHARES) if asked is True else _as_list(asked)
+    shares = _points(asked, default=[0.25, 0.5, 0.75, 1])
     if not all(isinstance(share, Real) and 0 <= float(share) <= 1 for share in shares):
         raise ValueError(f"hidden_curve must be True or hold shares from 0 to 1; got {asked!r}.")
     return sorted({float(share) for share in shares})
 
 
-def _as_list(asked: Any) -> list[Any]:
-    if asked is None or asked is False:
-        return []
+def _points(asked: Any, default: list[Any]) -> list[Any]:
+    if isinstance(asked, bool | np.bool_ | None):
+        return default if asked else []
     return [asked] if isinstance(asked, Real) else list(asked)

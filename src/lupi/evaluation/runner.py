@@ -1,18 +1,16 @@
 """Fitting and scoring named arms on the same splits."""
 
 import pickle
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from lupi.core.exceptions import HiddenInformationWarning
 from lupi.evaluation.ceiling import GivenHidden, with_hidden_visible
@@ -110,10 +108,7 @@ def _run_one(
     encode: bool,
     seed: int,
 ) -> _Outcome:
-    # Sums are rounded differently on several threads, and a near tie in tuning could then fall
-    # the other way from one n_jobs to the next.
-    one_thread = _thread_pools(len(sys.modules)).limit(limits=1)
-    with one_thread, warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning):
             warnings.simplefilter("ignore", category)
@@ -137,12 +132,6 @@ def _run_one(
         except ValueError as error:
             raise ValueError(f"{name} failed: {error}") from error
     return _Outcome(score, tuned.params, sorted({str(warning.message) for warning in caught}))
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> ThreadpoolController:
-    """Finding them takes as long as a small fit, so it is done again only after an import."""
-    return ThreadpoolController()
 
 
 def _sides(arm: Arm, data: Dataset, split: Split, seed: int) -> tuple[Dataset, Dataset]:

@@ -37,7 +37,7 @@ def corrected_test(differences: ArrayLike, test_over_train: float) -> Gain:
     values = np.where(np.abs(values) < _ROUNDING, 0.0, values)
     count = len(values)
     if count < 2:
-        raise ValueError(f"An interval needs at least 2 splits with a score; there are {count}.")
+        raise ValueError(f"An interval needs at least 2 splits; got {count}.")
     mean = float(values.mean())
     error = float(np.sqrt((1 / count + test_over_train) * values.var(ddof=1)))
     if error == 0:

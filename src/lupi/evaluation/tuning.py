@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from lupi.core.encoding import FrameEncoder
 from lupi.evaluation import estimators
 from lupi.evaluation.dataset import Dataset
+from lupi.evaluation.parallel import run_tasks
 from lupi.evaluation.scoring import Scorer, auc, make_scorer
 from lupi.evaluation.splits import Split, tuning_splits
 
@@ -47,13 +49,15 @@ def tune(
     folds: int = TUNING_FOLDS,
     encode: bool = True,
     random_state: int = 0,
+    n_jobs: int | None = 1,
+    progress: bool | None = False,
 ) -> Tuned:
     """Choose parameters by cross-validation in `data`, then fit a clone to all of `data`.
 
     The default grid is the estimator's own, less the parameters in `fixed` and those that were
     set away from their defaults. The default scoring is log loss, or accuracy for a model without
     probabilities. If `scoring` needs probabilities that the model lacks, it is tuned for AUC and
-    comes back inside a CalibratedClassifierCV.
+    comes back inside a CalibratedClassifierCV. `n_jobs` runs the folds in parallel.
     """
     estimator = estimators.seeded(estimator, random_state)
     n_rows = len(data)
@@ -73,12 +77,14 @@ def tune(
 
     if splits and len(candidates) > 1:
         judge = make_scorer("roc_auc") if calibrate else scorer
-        params = _best(estimator, candidates, data, splits, judge)
+        tasks = [partial(_fold_scores, estimator, candidates, data, s, judge) for s in splits]
+        params = candidates[_best(run_tasks(tasks, n_jobs, progress))]
     else:  # with too few rows to hold any out, the estimator keeps its own values
         params = candidates[0] if len(candidates) == 1 else {}
     estimator.set_params(**clone(params, safe=False))
     if calibrate:
-        estimator = CalibratedClassifierCV(estimator, cv=splits or folds, ensemble=True)
+        every_row = np.arange(len(data)), np.flatnonzero(data.labelled)
+        estimator = CalibratedClassifierCV(estimator, cv=splits or [every_row], ensemble=True)
     return Tuned(estimators.fit(estimator, data), encoder, params, n_rows - len(data))
 
 
@@ -107,26 +113,26 @@ def _set_by_user(estimator: Any, names: Collection[str]) -> list[str]:
     return [name for name in names if name in default and given[name] != default[name]]
 
 
-def _best(
-    estimator: Any, candidates: list[dict], data: Dataset, splits: list[Split], scorer: Scorer
-) -> dict[str, Any]:
-    # Scores that count rows tie often on small folds. AUC settles those ties.
+def _fold_scores(
+    estimator: Any, candidates: list[dict], data: Dataset, split: Split, scorer: Scorer
+) -> np.ndarray:
+    """A row for each candidate: its AUC, which settles ties, and then the score itself."""
     measures = [auc] if scorer.measure is auc else [auc, scorer.measure]
-    totals = np.zeros((len(candidates), len(measures)))
-    with warnings.catch_warnings():
-        # The ends of a grid are meant to be bad. If the choice is bad too, its refit says so.
-        warnings.simplefilter("ignore")
-        for train, test in splits:
-            held_out = data.take(test)
-            scores = np.array(
-                [
-                    [measure(model, held_out.X, held_out.y) for measure in measures]
-                    for model in _fit_each(estimator, candidates, data.take(train))
-                ]
-            )
-            if not np.isnan(scores).all(axis=0).any():
-                totals += np.where(np.isnan(scores), -np.inf, scores)
-    return candidates[np.lexsort(-totals.round(12).T)[0]]
+    train, test = map(data.take, split)
+    # The ends of a grid are meant to be bad. If the choice is bad too, its refit says so.
+    with warnings.catch_warnings(action="ignore"):
+        models = _fit_each(estimator, candidates, train)
+        return np.array(
+            [[measure(model, test.X, test.y) for measure in measures] for model in models]
+        )
+
+
+def _best(by_fold: list[np.ndarray]) -> int:
+    scores = np.array(by_fold)
+    # A fold that scores no candidate, for want of the positive class, counts for nothing.
+    scores = scores[~np.isnan(scores[:, :, -1]).all(axis=1)]
+    totals = np.where(np.isnan(scores), -np.inf, scores).sum(axis=0)
+    return int(np.lexsort(-totals.round(12).T)[0])
 
 
 def _fit_each(estimator: Any, candidates: list[dict], data: Dataset) -> Iterable[Any]:

@@ -43,7 +43,9 @@ def evidence(result: "Comparison") -> str:
         f"With them in training, the {score_title(result)} of {result.method} is {score}; without, "
         f"{plain}. The gain is {gain} ({INTERVAL} {interval})."
     )
-    if result.verdict == "no evidence" and row["high"] > 0:
+    if row["low"] == row["high"] == 0:
+        text += " They changed the score in no split, so this says nothing of other methods."
+    elif result.verdict == "no evidence" and row["high"] > 0:
         text += f" A gain as large as {_signed(row['high']).lstrip('+')} is not ruled out."
     return text
 
