@@ -54,6 +54,10 @@ def edit_manifest(path, change):
     replace_entry(path, "manifest.json", json.dumps(manifest))
 
 
+def put(node):
+    return lambda manifest: manifest["model"]["state"].update(coef_=node)
+
+
 DAYS = pd.to_datetime(["2024-01-01", "2024-06-01"])
 LABELS = {
     "text": np.array(["nö", "=yes"]),
@@ -209,6 +213,9 @@ def test_foreign_files_are_refused(model, path):
         (lambda m: m["model"]["state"].update(__dict__=None), "holds '__dict__'"),
         (lambda m: m["model"]["state"]["coef_"].update(type="tensor"), "holds 'tensor'"),
         (lambda m: m["model"]["state"]["coef_"].update(number=99), "damaged"),
+        (lambda m: m["model"].update(state={}), "damaged"),
+        (put({"type": "tuple", "items": {"type": "range", "value": [0, 9, 1]}}), "damaged"),
+        (put({"type": "numpy.scalar", "dtype": "S1", "value": 9}), "damaged"),
     ],
 )
 def test_a_manifest_that_we_did_not_write_is_refused(path, change, message):
@@ -223,6 +230,12 @@ def test_an_array_of_objects_or_of_a_false_size_is_refused(path, descr, shape):
     header = {"descr": descr, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_2_0(content, header)
     replace_entry(path, "arrays/0.npy", content.getvalue() + bytes(8))
+    with pytest.raises(ModelFileError, match="damaged"):
+        lupi.load(path)
+
+
+def test_an_array_whose_header_does_not_parse_is_refused(path):
+    replace_entry(path, "arrays/0.npy", b"\x93NUMPY\2\0\4\0\0\0{'a(")
     with pytest.raises(ModelFileError, match="damaged"):
         lupi.load(path)
 

@@ -43,7 +43,7 @@ def through_json(value):
         np.array([["a", None], [1, 2.5]], dtype=object),
         np.fromiter([(1, 2), (3, 4)], dtype=object),
         np.empty((0, 3), dtype=object),
-        *(range(1, 9, 2), pd.RangeIndex(3), pd.Index(["a", "b"]), pd.Series({"a": True})),
+        *(range(1, 9, 2), pd.RangeIndex(3), pd.Index(["a", "b"])),
     ],
     ids=ascii,
 )

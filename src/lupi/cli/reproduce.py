@@ -104,7 +104,9 @@ def reproduce(
             shares_of = _SHARES_OF[share or Share.ROWS]
             result = expressions.reproduce_expressions(faces, shares_of=shares_of, **common)
         elif protocol is Protocol.ANIMALS:
-            result = animals.reproduce_animals(table or animals.read_study(path, scores), **common)
+            with console.progress("Reading the images"):
+                images = table or animals.read_study(path, scores)
+            result = animals.reproduce_animals(images, **common)
         else:
             with console.progress("Fitting") as common["progress"]:
                 result = (

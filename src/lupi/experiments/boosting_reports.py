@@ -39,7 +39,12 @@ def reproduce_objects(
     bags, original = read_objects(path, classes, seed)
     seeds = range(seed, seed + repeats)
     runs = run_objects(
-        bags.patches, bags.y, bags.foreground, seeds=seeds, n_jobs=n_jobs, progress=progress
+        list(bags.patches),
+        bags.y,
+        list(bags.foreground),
+        seeds=seeds,
+        n_jobs=n_jobs,
+        progress=progress,
     )
     description = (
         f"Objects: {len(bags.y):,} images of {len(set(bags.y))} classes, with foreground flags on "

@@ -58,11 +58,9 @@ def methods(study: Study) -> dict[str, Arm]:
     # The secondary penalty follows the number of columns too. With the default, a model that sees
     # the visible columns would fit the training rows exactly, and have nothing to teach.
     width = study.data.hidden.shape[1]
-    second = squared | {"hidden_alpha": 0.3 * width}
-    starred = squared | {
-        "hidden_alpha": 0.3 * (width + study.data.X.shape[1]),
-        "include_primary": True,
-    }
+    second: dict[str, Any] = squared | {"hidden_alpha": 0.3 * width}
+    starred: dict[str, Any] = second | {"include_primary": True}
+    starred["hidden_alpha"] = 0.3 * (width + study.data.X.shape[1])
     return {
         "RLS": Arm(lupi.PlainClassifier(**squared), fine, use_hidden=False),
         "MTL": Arm(lupi.MultiTaskClassifier(), alpha | {"coupling": [1.0, 10.0, 100.0]}),

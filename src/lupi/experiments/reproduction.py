@@ -29,7 +29,7 @@ class Reproduction:
     tables: dict[str, pd.DataFrame]
     shown: dict[str, pd.DataFrame]
     notes: list[str]
-    plots: dict[str, Callable[[], Figure]] = field(default_factory=dict)
+    plots: Mapping[str, Callable[[], Figure]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         tables = [f"{heading}\n{_as_text(table)}" for heading, table in self.shown.items()]

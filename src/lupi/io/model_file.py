@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from io import BytesIO
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -37,6 +38,8 @@ _DAMAGE = (
     AttributeError,
     LookupError,
     RuntimeError,
+    SyntaxError,
+    TokenError,
     TypeError,
     ValueError,
 )
@@ -128,6 +131,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         model = unpacker.unpack(tree)
         if model_classes.name_of(type(model)) not in model_classes.MODELS:
             raise UnknownName(header.model)
+        check_is_fitted(model)
         return model
 
 

@@ -48,7 +48,9 @@ SCALARS = {
     "float": Scalar(float, repr, float),  # only NaN and the infinities come this way
     "bytes": Scalar(bytes, lambda v: base64.b64encode(v).decode(), base64.b64decode),
     "decimal": Scalar(Decimal, str, Decimal),
-    "fraction": Scalar(Fraction, lambda v: [v.numerator, v.denominator], lambda v: Fraction(*v)),
+    "fraction": Scalar(
+        Fraction, lambda v: [v.numerator, v.denominator], lambda v: Fraction(v[0], v[1])
+    ),
     "uuid": Scalar(UUID, str, UUID),
     "date": Scalar(dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": Scalar(dt.time, dt.time.isoformat, dt.time.fromisoformat),
@@ -66,15 +68,12 @@ SCALARS = {
     "pandas.Interval": Scalar(
         pd.Interval, lambda v: [v.left, v.right, v.closed], lambda v: pd.Interval(*v)
     ),
-    # These four are ways to choose columns, as in `feature_columns=H.columns[:3]`.
+    # These three are ways to choose columns, as in `feature_columns=H.columns[:3]`.
     "range": Scalar(range, lambda v: [v.start, v.stop, v.step], lambda v: range(*v)),
     "pandas.RangeIndex": Scalar(
         pd.RangeIndex, lambda v: [v.start, v.stop, v.step], lambda v: pd.RangeIndex(*v)
     ),
     "pandas.Index": Scalar(pd.Index, pd.Index.tolist, pd.Index),
-    "pandas.Series": Scalar(
-        pd.Series, lambda v: [v.tolist(), v.index.tolist()], lambda v: pd.Series(*v)
-    ),
     "pandas.NA": Scalar(type(pd.NA), lambda _: None, lambda _: pd.NA),
     "pandas.NaT": Scalar(type(pd.NaT), lambda _: None, lambda _: pd.NaT),
     "numpy.RandomState": Scalar(

@@ -16,6 +16,8 @@ from lupi.io import model_classes
 from lupi.io.model_scalars import SCALAR_TAGS, SCALARS
 
 _JSON_TYPES = (type(None), bool, int, str)
+# The Python type that holds each kind of NumPy scalar.
+_ITEM_TYPES = {"b": bool, "f": float, "U": str, "S": bytes} | dict.fromkeys("iuMm", int)
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPARSE = {
     "csr_array": sparse.csr_array,
@@ -64,7 +66,7 @@ class Packer:
             return {"type": tag, "value": self.pack(SCALARS[tag].simplify(value))}
         if cls in (np.ndarray, np.memmap):
             return self._pack_array(value)
-        if isinstance(value, np.generic) and value.dtype.kind in "biufUSMm":
+        if isinstance(value, np.generic) and value.dtype.kind in _ITEM_TYPES:
             item = value.view(np.int64).item() if value.dtype.kind in "Mm" else value.item()
             if not isinstance(item, np.generic):  # a long double has no Python form
                 return {"type": "numpy.scalar", "dtype": value.dtype.str, "value": self.pack(item)}
@@ -131,24 +133,31 @@ class Unpacker:
             case "array":
                 return self._read_array(node["number"])
             case "object_array":
-                items = self.unpack(node["items"])
+                items = self._unpack_list(node["items"])
                 return np.fromiter(items, object, len(items)).reshape(node["shape"])
             case "dict":
-                keys, values = self.unpack(node["keys"]), self.unpack(node["values"])
+                keys, values = map(self._unpack_list, (node["keys"], node["values"]))
                 return dict(zip(keys, values, strict=True))
             case "numpy.scalar":
                 return _numpy_scalar(np.dtype(node["dtype"]), self.unpack(node["value"]))
             case "numpy.dtype":
                 return np.dtype(node["value"])
         if tag in _COLLECTIONS:
-            return _COLLECTIONS[tag](self.unpack(node["items"]))
+            return _COLLECTIONS[tag](self._unpack_list(node["items"]))
         if tag in SCALARS:
             return SCALARS[tag].restore(self.unpack(node["value"]))
         if tag in _SPARSE:
-            matrix = _SPARSE[tag](tuple(self.unpack(node["parts"])), shape=tuple(node["shape"]))
+            data, indices, starts = (self._read_array(part["number"]) for part in node["parts"])
+            matrix = _SPARSE[tag]((data, indices, starts), shape=tuple(node["shape"]))
             matrix.check_format(full_check=True)  # SciPy's products trust the indices
             return matrix
         raise UnknownName(tag)
+
+    def _unpack_list(self, nodes: Any) -> list:
+        """Only JSON's own list: a range in its place could fill the memory from a few bytes."""
+        if type(nodes) is not list:
+            raise TypeError("A list is missing.")
+        return self.unpack(nodes)
 
     def _unpack_object(self, node: dict) -> Any:
         state = {name: self.unpack(item) for name, item in node["state"].items()}
@@ -167,4 +176,6 @@ class Unpacker:
 
 
 def _numpy_scalar(dtype: np.dtype, item: Any) -> np.generic:
+    if type(item) is not _ITEM_TYPES[dtype.kind]:
+        raise TypeError(f"A {dtype} cannot be made from a {type(item).__name__}.")
     return np.int64(item).view(dtype) if dtype.kind in "Mm" else dtype.type(item)
