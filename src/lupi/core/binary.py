@@ -31,7 +31,7 @@ _PROBLEM_PARAMETERS = (
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """The training rows with their kernels, and the rows of each binary problem."""
 
     data: TrainingData
@@ -100,7 +100,7 @@ class BinaryScoreClassifier(HiddenClassifier):
             model._fit_problems(plan, problems)
             yield model
 
-    def _plan(self, data: TrainingData) -> _Plan:
+    def _plan(self, data: TrainingData) -> Plan:
         hidden, hidden_kernel = data.hidden, None
         if hidden is not None:
             if getattr(self, "include_primary", False):
@@ -121,9 +121,9 @@ class BinaryScoreClassifier(HiddenClassifier):
             if hidden and hidden_kernel:
                 sizes.append(max(int(np.isin(part, hidden.rows).sum()) for part in rows))
             check_kernel_memory(sizes)
-        return _Plan(data, kernel, hidden_kernel, rows, [positive for _, positive in tasks])
+        return Plan(data, kernel, hidden_kernel, rows, [positive for _, positive in tasks])
 
-    def _problems(self, plan: _Plan) -> Iterator[BinaryProblem]:
+    def _problems(self, plan: Plan) -> Iterator[BinaryProblem]:
         """The problems one at a time, so that only one copy of a pair's rows is ever held."""
         data, problem, without = plan.data, None, 0
         for rows, positive in zip(plan.rows, plan.positives, strict=True):
@@ -145,8 +145,11 @@ class BinaryScoreClassifier(HiddenClassifier):
                 stacklevel=5,
             )
 
-    def _fit_problems(self, plan: _Plan, problems: Iterable[BinaryProblem]) -> None:
-        fits = [self._solve(problem) for problem in problems]
+    def _fit_problems(self, plan: Plan, problems: Iterable[BinaryProblem]) -> None:
+        self._store(plan, [self._solve(problem) for problem in problems])
+
+    def _store(self, plan: Plan, fits: list[BinaryFit]) -> None:
+        """Set the fitted attributes."""
         self.objective_ = float(sum(fit.objective for fit in fits))
         self.intercept_ = np.array([fit.primary.intercept for fit in fits])
         self.n_iter_ = np.array([fit.n_iter for fit in fits])
@@ -169,10 +172,10 @@ class BinaryScoreClassifier(HiddenClassifier):
                 f"{self.n_iter_.max()} iterations. Standardize the columns, or raise max_iter, tol "
                 "or the penalty.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
-    def _store_secondary(self, plan: _Plan, fits: list[BinaryFit]) -> None:
+    def _store_secondary(self, plan: Plan, fits: list[BinaryFit]) -> None:
         """A problem without a secondary model has zeros."""
         scorers = [fit.secondary for fit in fits]
         self.hidden_intercept_ = np.array([s.intercept if s else 0.0 for s in scorers])
@@ -181,7 +184,7 @@ class BinaryScoreClassifier(HiddenClassifier):
             self.hidden_coef_ = np.array([s.coef if s else zeros for s in scorers])
 
 
-def _problem_on(plan: _Plan, rows: Indices) -> BinaryProblem:
+def _problem_on(plan: Plan, rows: Indices) -> BinaryProblem:
     """The problem on these rows, still without its labels."""
     data = plan.data
     hidden, labels = (

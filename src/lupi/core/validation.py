@@ -88,8 +88,9 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """The sorted classes, and each label's position among them."""
     if labels.dtype.kind in "fc":
         check_classification_targets(labels)
-    codes, classes = pd.factorize(labels, sort=True)
-    classes = np.asarray(classes).astype(labels.dtype)
+    # Hashing finds the classes in one pass, where np.unique would sort every row.
+    classes = np.sort(np.asarray(pd.unique(labels), dtype=labels.dtype))
+    codes = np.searchsorted(classes, labels)
     if len(classes) < 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
         raise ValueError(f"Training needs at least two classes, but the rows hold {found}.")

@@ -70,6 +70,14 @@ class Columns:
             return self._copy.take(rows, axis=0)
         return self._centred(self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows])
 
+    def gram(self, rows: Indices, curvature: Floats) -> Floats:
+        gram = np.zeros((self.width, self.width))
+        for some in _blocks(curvature, self.width):
+            block = self.take(rows[some])
+            block *= np.sqrt(curvature[some])[:, None]
+            gram += block.T @ block
+        return gram
+
     def diagonal(self, curvature: Floats) -> Floats:
         total = curvature.sum()
         squares = transposed_product(self.X, curvature, squared=True)
@@ -139,20 +147,17 @@ class LinearScores:
         return np.concatenate([pulled, self.hidden.pull(slopes[1, self.observed])])
 
     def gram(self, rows: Indices, curvature: Floats) -> Floats:
-        width, split = len(self.penalty), self.split
-        gram = np.zeros((width, width))
-        step = max(BLOCK // width, width)
-        for start in range(0, len(rows), step):
-            some, second = rows[start : start + step], curvature[:, start : start + step]
-            x = self.primary.take(some)
-            if self.hidden is not None:
-                # Slot -1 takes the last row, to no effect: a row without g has no curvature in g.
-                h = self.hidden.take(self.slots[some])
-                if second[2].any():
-                    gram[:split, split:] += x.T @ (h * second[2, :, None])
-                gram[split:, split:] += _weighted_square(h, second[1])
-            gram[:split, :split] += _weighted_square(x, second[0])
-        gram[split:, :split] = gram[:split, split:].T
+        if self.hidden is None:
+            return self.primary.gram(rows, curvature[0])
+        split, slots = self.split, self.slots[rows]
+        gram = np.zeros((len(self.penalty), len(self.penalty)))
+        gram[:split, :split] = self.primary.gram(rows, curvature[0])
+        gram[split:, split:] = self.hidden.gram(slots, curvature[1])
+        for some in _blocks(curvature[2], len(gram)):
+            h = self.hidden.take(slots[some])
+            h *= curvature[2][some, None]
+            gram[split:, :split] += h.T @ self.primary.take(rows[some])
+        gram[:split, split:] = gram[split:, :split].T
         return gram
 
     def diagonal(self, curvature: Floats) -> Floats:
@@ -162,7 +167,7 @@ class LinearScores:
         return np.concatenate([diagonal, self.hidden.diagonal(curvature[1, self.observed])])
 
 
-def _weighted_square(block: Floats, weight: Floats) -> Floats:
-    """block.T @ diag(weight) @ block. Overwrites `block`."""
-    block *= np.sqrt(weight)[:, None]
-    return block.T @ block
+def _blocks(curvature: Floats, width: int) -> list[Indices]:
+    """The positions that have curvature, as many at a time as fit in the cache."""
+    positions, step = (curvature != 0).nonzero()[0], max(BLOCK // width, width)
+    return [positions[start : start + step] for start in range(0, len(positions), step)]

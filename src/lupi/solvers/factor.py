@@ -29,10 +29,9 @@ def factor_gram(gram: Floats) -> GramFactor:
     """The pivoted Cholesky factor, cut off at the numerical rank. `gram` is overwritten."""
     diagonal = gram.diagonal().copy()
     upper, order, rank, _ = lapack.dpstrf(gram.T, lower=0, overwrite_a=1)
-    features = np.zeros((len(gram), max(rank, 1)))
-    for position, row in enumerate(order - 1):
-        filled = min(position + 1, rank)
-        features[row, :filled] = upper[:filled, position]
+    lower = upper.T[:, : max(rank, 1)]
+    lower[np.arange(len(gram))[:, None] < np.arange(lower.shape[1])] = 0.0
+    features = lower[np.argsort(order)] if rank else np.zeros((len(gram), 1))
     left = diagonal - np.einsum("ij,ij->i", features, features)
     if left.min() < -1e-5 * np.abs(diagonal).max():
         raise ValueError("The kernel is not positive semi-definite on these rows.")

@@ -21,6 +21,8 @@ _PASSES = 100  # The work of one iteration, in passes over all rows.
 _FROZEN = 1e-300  # A sharpness at which a loss leaves its multipliers as they are.
 # The entries of _Model.state. Centring is implicit: the coefficients are coef - SHIFT x centre.
 _SHIFT, _ON_CENTRE, _CENTRE_NORM, _LEVEL, _RESIDUAL, _PROXIMAL, _ALPHA = range(7)
+# Nothing here allocates, and counting references to the arrays would make a pass 5 times slower.
+_HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class _Model(NamedTuple):
@@ -63,7 +65,7 @@ def ascend(
         return terms, theta, pulled[intercepts]
 
     terms, theta, residuals = dual_point(multipliers)
-    n_iter, converged = 0, False
+    order, n_iter, converged = np.arange(len(rows.y)), 0, False
     while n_iter < max_iter and not converged:
         models = [
             _model(
@@ -77,7 +79,7 @@ def ascend(
         ]
         multipliers, lower_bound = terms.multipliers, terms.lagrangian - 0.5 * penalty @ theta**2
         problem = design.slots, rows.y, rows.weight, rows.margin, rows.hidden_weight, rows.coupling
-        _sweep(models[0], models[-1], *problem, multipliers, lower_bound, 0.5 * tol)
+        _sweep(models[0], models[-1], order, *problem, multipliers, lower_bound, 0.5 * tol)
         levels[:] = [model.state[_LEVEL] for model in models]
 
         # The sweep's own gap mixes moments, and its coefficients gather rounding errors.
@@ -106,7 +108,7 @@ def _model(
     return _Model(*layout, on_centre, norms, coef, state)
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True, forceinline=True, **_HOT)
 def _score(model: _Model, i: int) -> float:
     values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
     total = 0.0
@@ -121,7 +123,7 @@ def _score(model: _Model, i: int) -> float:
     return total + state[_LEVEL] + state[_PROXIMAL] * state[_RESIDUAL]
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True, forceinline=True, **_HOT)
 def _move(model: _Model, i: int, signed_change: float) -> None:
     values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
     amount = signed_change / state[_ALPHA]
@@ -137,12 +139,12 @@ def _move(model: _Model, i: int, signed_change: float) -> None:
     state[_RESIDUAL] += signed_change
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _stiffness(model: _Model, i: int) -> float:
     return model.norms[i] / model.state[_ALPHA] + model.state[_PROXIMAL]
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _step_intercept(model: _Model) -> float:
     """Returns the constraint's share of the duality gap."""
     state = model.state
@@ -150,10 +152,11 @@ def _step_intercept(model: _Model) -> float:
     return abs(state[_RESIDUAL]) * (1 + abs(state[_LEVEL]))
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _sweep(
     primary: _Model,
     hidden: _Model,
+    order: Indices,
     slots: Indices,
     y: Floats,
     weight: Floats,
@@ -170,7 +173,7 @@ def _sweep(
     pass's.
     """
     n_rows = len(y)
-    order, active, visits = np.arange(n_rows), n_rows, 0
+    active, visits = n_rows, 0
     seed, recheck = np.uint64(1), 0.0
     while visits < _PASSES * n_rows:
         full, gap, position = active == n_rows, 0.0, 0

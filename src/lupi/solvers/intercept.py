@@ -11,11 +11,13 @@ def hinge_midpoint(y: Floats, short: Floats, weight: Floats) -> float:
     Each row bends the sum at b = y short, and the slope climbs from minus the positive rows'
     weight by the row's weight. Returns 0 if the minimizers are unbounded.
     """
-    bends = y * short
-    order = np.argsort(bends)
-    slopes = np.cumsum(weight[order]) - weight[y > 0].sum()
-    flat = 1e-12 * weight.sum()
-    first, last = np.searchsorted(slopes, [-flat, flat], side="right")
-    if last == len(bends) or weight[y > 0].sum() <= flat:
-        return 0.0
-    return float(bends[order[first]] + bends[order[last]]) / 2
+    bends, falling, flat = y * short, weight @ (y > 0), 1e-12 * weight.sum()
+    # A solver has usually come close, and then only the bends near 0 need sorting.
+    for reach in (0.05, np.inf):
+        near = (np.abs(bends) <= reach).nonzero()[0]
+        near = near[np.argsort(bends[near])]
+        before = weight @ (bends < -reach) - falling
+        first, last = np.searchsorted(before + weight[near].cumsum(), [-flat, flat], side="right")
+        if before < -flat and last < len(near):
+            return float(bends[near[first]] + bends[near[last]]) / 2
+    return 0.0

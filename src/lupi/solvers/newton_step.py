@@ -115,9 +115,10 @@ def _sample_rows(curvature: Floats, size: float) -> tuple[Indices, Floats]:
     never missed, and no random number is needed.
     """
     mass = curvature[0] if len(curvature) == 1 else curvature[0] + curvature[1]
-    if len(mass) <= size or np.count_nonzero(mass) <= size:
-        rows = mass.nonzero()[0]
+    rows = (mass != 0).nonzero()[0]
+    if len(rows) <= size:
         return rows, curvature.take(rows, axis=1)
     chance = np.minimum(mass * (size / mass.sum()), 1.0)
-    rows = np.flatnonzero(np.diff(np.cumsum(chance).astype(np.intp), prepend=0))
+    taken = chance.cumsum().astype(np.intp)
+    rows = np.concatenate([taken[:1] > 0, taken[1:] > taken[:-1]]).nonzero()[0]
     return rows, curvature.take(rows, axis=1) / chance[rows]
