@@ -67,7 +67,7 @@ class BagBoostingClassifier(ClassifierMixin, BoostingModel):
         n_samples: int = 32,
         decision: str = "probability",
         baseline: str | None = None,
-        learning_rate: float = 1.0,
+        learning_rate: float | None = None,
         max_depth: int = 3,
         validation_fraction: float | None = 0.1,
         n_iter_no_change: int = 10,
@@ -210,7 +210,7 @@ def _check_bags(X: Any, n_columns: int | None) -> list[Any]:
         n_columns = n_columns or bag.shape[1]
         if bag.shape[1] != n_columns:
             raise ValueError(f"Bag {i} has patches of {bag.shape[1]} columns, not {n_columns}.")
-        if not np.isfinite(bag.tocsr().data if sparse.issparse(bag) else bag).all():
+        if not np.isfinite(sparse.csr_array(bag).data if sparse.issparse(bag) else bag).all():
             raise ValueError(f"Bag {i} holds NaN or infinity.")
     return bags
 

@@ -36,7 +36,8 @@ RULES = rule.RULES | {
     "observed_weight": rule.POSITIVE,
     "hidden_model": priors.RULE,
     "hidden_given_label": rule.BOOLEAN,
-    "learning_rate": rule.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
+    "learning_rate": rule.NONE
+    | rule.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
     "validation_fraction": rule.NONE | rule.number("a number between 0 and 1", lambda v: 0 < v < 1),
     "max_depth": rule.COUNT,
     "n_iter_no_change": rule.COUNT,
@@ -103,7 +104,7 @@ class BoostingModel(BaseEstimator):
     hidden_model: Any
     hidden_alpha: float
     hidden_given_label: bool
-    learning_rate: float
+    learning_rate: float | None
     max_depth: int
     validation_fraction: float | None
     n_iter_no_change: int
@@ -250,7 +251,7 @@ class BoostingModel(BaseEstimator):
                 self.tol,
                 self.max_iter,
                 sequential=self.solver == "sequential",
-                learning_rate=self.learning_rate,
+                learning_rate=self.learning_rate or 1.0,
             )
         coef, history, converged = result
         if not converged:
@@ -269,12 +270,11 @@ class BoostingModel(BaseEstimator):
         objective = self._objective(ensemble.parts, y)
         held_out = weights * _hold_out(y, self.validation_fraction or 0.0, self.seed_)
         weights = weights - held_out
-        depth = 1 if self.learner == "stump" else self.max_depth
+        depth, rate = (1, 1.0) if self.learner == "stump" else (self.max_depth, 0.3)
+        rounds = ensemble.boost(objective, weights, depth, self.learning_rate or rate)
         trees, history = [], [objective(ensemble.a, ensemble.b, weights).value]
         losses = [objective(ensemble.a, ensemble.b, held_out).value]
-        for tree, value, _ in islice(
-            ensemble.boost(objective, weights, depth, self.learning_rate), self.max_iter
-        ):
+        for tree, value, _ in islice(rounds, self.max_iter):
             trees.append(tree)
             history.append(value)
             losses.append(objective(ensemble.a, ensemble.b, held_out).value)

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 MAX_ENUMERATED = 256
+_MAX_MERGED_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,8 @@ class Parts:
         return self.probs.indptr[self.starts]
 
     def take(self, rows: np.ndarray) -> "Parts":
-        counts = self.counts[rows]
-        starts = np.append(0, np.cumsum(counts))
-        chosen = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return Parts(starts, self.probs[chosen])
+        starts, row, position = _ragged(self.starts[rows + 1] - self.starts[rows])
+        return Parts(starts, self.probs[self.starts[rows][row] + position])
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum values of the parts within each row."""
@@ -98,53 +97,69 @@ class Sampler:
         n_options, counts = parts.probs.shape[1], parts.counts
         if (counts == 1).all():
             return parts, sparse.eye_array(n_options, format="csr")
-        first, sizes = parts.probs.indptr[:-1], np.diff(parts.probs.indptr)
-        log_combinations = parts.total(np.log(sizes))
+        log_combinations = parts.total(np.log(np.diff(parts.probs.indptr)))
         listed = log_combinations < np.log(MAX_ENUMERATED + 0.5)
         per_row = np.full(parts.n_rows, self.n_samples)
         per_row[listed] = np.rint(np.exp(log_combinations[listed]))
-        starts = np.append(0, np.cumsum(per_row))
-        row = np.repeat(np.arange(parts.n_rows), per_row)
-        number = np.arange(starts[-1]) - starts[row]
 
-        random = np.random.RandomState(self.seed)
-        cumulative = np.append(0.0, np.cumsum(parts.probs.data))
-        weight = np.where(listed, 1.0, 1 / self.n_samples)[row]
-        identity = np.zeros(len(row), dtype=np.int64)
-        active, owners, options = np.arange(len(row), dtype=np.int32), [], []
-        for position in range(counts.max()):
-            active = active[counts[row[active]] > position]
-            part = parts.starts[row[active]] + position
-            exact = listed[row[active]]
-            entry = first[part]
+        # One cell for each part of each combination.
+        starts, row, number = _ragged(per_row)
+        cell_starts, combination, position = _ragged(counts[row])
+        part, number = parts.starts[row][combination] + position, number[combination]
+        exact = listed[row][combination]
+        entry = np.empty(len(part), dtype=np.intp)
+        entry[exact] = _list(parts, part[exact], number[exact])
+        drawn = ~exact
+        uniform = self._hypercube(counts.max())[position[drawn], number[drawn]]
+        entry[drawn] = _draw(parts.probs, part[drawn], uniform)
 
-            number[active[exact]], digit = np.divmod(number[active[exact]], sizes[part[exact]])
-            entry[exact] += digit
-            weight[active[exact]] *= parts.probs.data[entry[exact]]
+        products = np.multiply.reduceat(parts.probs.data[entry], cell_starts[:-1])
+        weight = np.where(listed[row], products, 1 / self.n_samples)
+        cells = (np.ones(len(entry)), parts.probs.indices[entry], cell_starts)
+        combine, identity = _merge_equal(sparse.csr_array(cells, shape=(len(row), n_options)))
+        shape = (parts.n_rows, combine.shape[0])
+        return Parts.one_each(sparse.csr_array((weight, identity, starts), shape=shape)), combine
 
-            uniform = (random.permutation(self.n_samples) + random.uniform()) / self.n_samples
-            target = cumulative[entry[~exact]] + uniform[number[active[~exact]]]
-            drawn = np.searchsorted(cumulative, target, side="right") - 1
-            entry[~exact] = np.minimum(drawn, (entry + sizes[part] - 1)[~exact])
+    def _hypercube(self, n_parts: int) -> np.ndarray:
+        """Evenly spread numbers in [0, 1) for each part, whose first rows ignore `n_parts`."""
+        noise = np.random.RandomState(self.seed).random_sample((n_parts, self.n_samples + 1))
+        return (noise[:, 1:].argsort(axis=1) + noise[:, :1]) / self.n_samples
 
-            option = parts.probs.indices[entry]
-            fresh = pd.factorize(identity[active] * n_options + option)[0]
-            identity[active] = identity.max() + 1 + fresh
-            owners.append(active)
-            options.append(option)
 
-        # Rows share most combinations, and each distinct one is scored once.
-        _, example, identity = np.unique(identity, return_index=True, return_inverse=True)
-        is_example = np.zeros(len(row), dtype=bool)
-        is_example[example] = True
-        owner, option = np.concatenate(owners), np.concatenate(options)
-        keep = is_example[owner]
-        combine = sparse.csr_array(
-            (np.ones(keep.sum()), (identity[owner[keep]], option[keep])),
-            shape=(len(example), n_options),
-        )
-        probs = sparse.csr_array((weight, identity, starts), shape=(parts.n_rows, len(example)))
-        return Parts.one_each(probs), combine
+def _ragged(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For groups laid end to end: their starts, and each member's group and place in it."""
+    starts = np.append(0, np.cumsum(sizes))
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return starts, group, np.arange(starts[-1]) - starts[group]
+
+
+def _list(parts: Parts, part: np.ndarray, number: np.ndarray) -> np.ndarray:
+    """The entry that `part` takes in combination `number`: a digit of it, in mixed radix."""
+    sizes = np.diff(parts.probs.indptr)
+    before = np.append(0.0, np.cumsum(np.log(sizes)))
+    log_stride = before[:-1] - np.repeat(before[parts.starts[:-1]], parts.counts)
+    stride = np.rint(np.exp(np.minimum(log_stride, np.log(MAX_ENUMERATED)))).astype(np.intp)
+    return parts.probs.indptr[part] + number // stride[part] % sizes[part]
+
+
+def _draw(probs: sparse.csr_array, part: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """The entry of each part at the quantile `uniform`."""
+    cumulative = np.append(0.0, np.cumsum(probs.data))
+    entry = np.searchsorted(cumulative, cumulative[probs.indptr[part]] + uniform, side="right") - 1
+    return np.minimum(entry, probs.indptr[part + 1] - 1)
+
+
+def _merge_equal(combine: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """The distinct combinations, and which of them each one is. Only short ones often repeat."""
+    widths = np.diff(combine.indptr)
+    if not widths.min() == widths.max() <= _MAX_MERGED_PARTS:
+        return combine, np.arange(len(widths))
+    identity = np.zeros(len(widths), dtype=np.int64)
+    for options in combine.indices.reshape(len(widths), -1).T:
+        identity = pd.factorize(identity * combine.shape[1] + options)[0]
+    example = np.empty(identity.max() + 1, dtype=np.intp)
+    example[identity] = np.arange(len(identity))
+    return combine[example], identity
 
 
 def distribution(prior: np.ndarray, codes: np.ndarray) -> sparse.csr_array:

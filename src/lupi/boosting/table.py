@@ -66,8 +66,9 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
     baseline : {None, "BL1", "BL2", "BL3", "stacking"}, default=None
         Fit a rival instead: on the complete rows only; without h; with h missing in every
         training row; or with the mean of F2 under q0 as an ordinary input.
-    learning_rate : float, default=1
-        The share of each tree or of each update that is taken. L-BFGS does not use it.
+    learning_rate : float or None, default=None
+        The share of each tree or of each update that is taken: by default 0.3 for
+        `learner="tree"`, else 1. L-BFGS does not use it.
     max_depth : int, default=3
         For `learner="tree"`.
     validation_fraction : float or None, default=0.1
@@ -121,7 +122,7 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
         n_samples: int = 32,
         decision: str = "probability",
         baseline: str | None = None,
-        learning_rate: float = 1.0,
+        learning_rate: float | None = None,
         max_depth: int = 3,
         validation_fraction: float | None = 0.1,
         n_iter_no_change: int = 10,
@@ -183,7 +184,7 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
 
     def _tuning_grid(self) -> dict[str, list[Any]]:
         if self.learner != "linear":
-            return {"learning_rate": [1.0, 0.3]}
+            return {"max_depth": [2, 4]} if self.learner == "tree" else {}
         factor = 10 if self.loss == "exponential" else 1
         grid = {"alpha": [factor * alpha for alpha in (1000.0, 100.0, 10.0, 1.0, 0.1)]}
         if self.baseline != "BL2" and self.hidden_model == "logistic":

@@ -76,7 +76,7 @@ class SequenceTagger(BoostingModel):
         n_samples: int = 32,
         decision: str = "probability",
         baseline: str | None = None,
-        learning_rate: float = 1.0,
+        learning_rate: float | None = None,
         tol: float = 1e-4,
         max_iter: int = 1000,
         random_state: Any = None,

@@ -116,7 +116,7 @@ def _best_split(
             gains = _gain(below, smoothing) + _gain(total - below, smoothing)
             j, edge = np.unravel_index(gains.argmax(), gains.shape)
             if gains[j, edge] > to_beat:
-                to_beat, best = gains[j, edge], (offset + int(j), binned.edges[j, edge])
+                to_beat, best = gains[j, edge], (offset + int(j), float(binned.edges[j, edge]))
         offset += binned.n_columns
     return best
 
