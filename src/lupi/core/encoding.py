@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from lupi.core.validation import check_magnitude
 from lupi.solvers.arrays import Floats, Matrix
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
@@ -84,6 +85,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
                 widths[j] = len(self.categories_[j])
         self.source_ = np.repeat(np.arange(X.shape[1]), widths)
         values = self._expand(X)
+        check_magnitude(values, "The table", allow_nan=True)
         moments = _sparse_moments if sparse.issparse(values) else _dense_moments
         self.mean_, deviation = moments(values, weight)
         # Rounding leaves a constant column a tiny deviation, which must not be blown up to 1.

@@ -49,14 +49,15 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return features
 
 
-def check_magnitude(values: Matrix, name: str) -> None:
+def check_magnitude(values: Matrix, name: str, *, allow_nan: bool = False) -> None:
     """Refuse NaN, infinity, and numbers so large that sums of their squares would overflow."""
     cells = values.data if sparse.issparse(values) else values
     with np.errstate(all="ignore"):
         if cells.flags.forc and np.linalg.norm(cells.ravel(order="K")) < _LARGEST:
             return
-    assert_all_finite(cells, input_name=name)
-    if (largest := float(max(cells.max(initial=0), -cells.min(initial=0)))) > _LARGEST:
+    assert_all_finite(cells, allow_nan=allow_nan, input_name=name)
+    extremes = (ufunc.reduce(cells, axis=None, initial=0) for ufunc in (np.fmin, np.fmax))
+    if (largest := float(max(map(abs, extremes)))) > _LARGEST:
         raise ValueError(f"{name} holds a number of size {largest:.0e}. Standardize its columns.")
 
 
