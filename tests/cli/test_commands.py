@@ -17,7 +17,7 @@ from tests.io.tables.samples import patients
 
 TRAIN, NEW = patients(), patients(12, seed=1)
 ROLES = ["--target", "outcome", "--hidden", "lab_*"]
-QUICK = ["--method", "rpr", "--param", "alpha=1", "--param", "coupling=1"]
+QUICK = ["--method", "rpr", "--param", "alpha=1", "--param", "coupling=1", "--jobs", "1"]
 COMPARE = ["compare", "train.csv", *ROLES, "--methods", "rpr", "--folds", "3", "--jobs", "1"]
 
 
@@ -130,7 +130,7 @@ def test_fit_with_a_threshold_a_second_file_and_parameters(run):
     main = TRAIN.drop(columns=["lab_b", "outcome"]).to_csv(index=False).encode()
     result = run(
         *["fit", "-", "--target", "lab_a", "--threshold", "0.5", "--hidden-file", "lab.xlsx"],
-        *["--key", "id", "--method", "lir", "-o", "m.lupi", "--json"],
+        *["--key", "id", "--method", "lir", "-o", "m.lupi", "--json", "--jobs", "1"],
         *["--param", "loss=squared", "--param", "include-primary=true", "--param", "alpha=2.5"],
         stdin=main,
     )
@@ -207,7 +207,7 @@ def test_blank_rows_are_pointed_out_unless_a_column_is_kept(run, model):
 
 
 def test_hidden_columns_are_read_only_on_request(run):
-    run("fit", "train.csv", *ROLES, "--method", "boosting", "-o", "m.lupi")
+    run("fit", "train.csv", *ROLES, "--method", "boosting", "--jobs", "1", "-o", "m.lupi")
     NEW.drop(columns=["lab_a", "lab_b"]).to_csv("visible.csv", index=False)
     NEW.drop(columns="lab_b").to_csv("some.csv", index=False)
     without = rows(run("predict", "m.lupi", "visible.csv"))
@@ -240,7 +240,7 @@ def test_a_model_from_python_can_be_inspected_but_knows_no_columns(run):
     assert "lupi.load" in run("predict", "m.lupi", "new.csv").error
 
 
-FIT = ["fit", "train.csv", *ROLES, "-o", "other.lupi"]
+FIT = ["fit", "train.csv", *ROLES, "--jobs", "1", "-o", "other.lupi"]
 PREDICT = ["predict", "m.lupi", "new.csv"]
 
 

@@ -41,7 +41,7 @@ def lupi(tmp_path):
 
 def test_from_a_spreadsheet_export_to_predictions(lupi, tmp_path):
     TABLE.to_csv(tmp_path / "data.csv", sep=";", decimal=",", encoding="utf-16", index=False)
-    assert lupi(*FIT).returncode == 0
+    assert lupi(*FIT, "--jobs", "1").returncode == 0
     new = patients(200, seed=1)
     result = lupi("predict", "m.lupi", "-", "--keep", "id", input=new.to_csv(index=False).encode())
     assert (result.returncode, result.stderr) == (0, b"")

@@ -56,6 +56,7 @@ def messages() -> Iterator[None]:
             ImportWarning,
         ):
             warnings.simplefilter("ignore", for_programmers)
+        warnings.filterwarnings("ignore", ".*tasks which were still being processed")  # On Ctrl-C.
         warnings.showwarning = show_warning
         try:
             yield

@@ -74,7 +74,7 @@ def fit(
     if json:
         console.show_json(facts)
     else:
-        console.show(as_text(facts, every_column=False))
+        console.show(as_text(facts, in_full=False))
 
 
 def _parameter(text: str) -> tuple[str, Any]:

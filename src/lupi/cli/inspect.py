@@ -17,4 +17,4 @@ def inspect(model: options.Model, json: options.Json = False) -> None:
     if json:
         console.show_json(facts)
     else:
-        console.show(as_text(facts, every_column=True))
+        console.show(as_text(facts, in_full=True))

@@ -106,6 +106,10 @@ def _reading(
     skip_rows: Annotated[
         list[str] | None, _text("ROWS", "Rows of the file to leave out, such as 2,90-95.")
     ] = None,
+    pad_rows: Annotated[
+        bool,
+        Option("--pad-rows", help="Read the cells that a short row lacks at its end as missing."),
+    ] = False,
     missing: Annotated[
         list[str] | None,
         _text("WORD", "One more spelling of a missing value, such as -999. Repeatable."),
@@ -135,6 +139,7 @@ def _reading(
         no_header=no_header,
         header_row=header_row,
         skip_rows=tuple(map(_row_span, names(skip_rows))),
+        pad_rows=pad_rows,
         missing=tuple(missing or ()),
     )
 

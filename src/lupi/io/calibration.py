@@ -1,4 +1,4 @@
-"""Probabilities for a model that has only scores, in one number that a model file can hold."""
+"""Probabilities for a model that has only scores, by temperature scaling."""
 
 import warnings
 from typing import Any
@@ -18,8 +18,10 @@ def probabilities(estimator: Any, X: Any, sharpness: float) -> np.ndarray:
     return softmax(sharpness * _scores(estimator, X), axis=1)
 
 
-def fit_sharpness(tuned: Tuned, data: Dataset, random_state: int) -> float:
-    """The scale with the least log loss on held-out rows (temperature scaling)."""
+def fit_sharpness(tuned: Tuned, data: Dataset, random_state: int) -> float | None:
+    """The scale with the least log loss on held-out rows, or None if the model needs none."""
+    if hasattr(tuned.estimator, "predict_proba"):
+        return None
     data = data.take(np.flatnonzero(data.labelled))
     scores, codes = [], []
     for train, test in tuning_splits(data, TUNING_FOLDS, random_state):

@@ -6,6 +6,7 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lupi import registry
 from lupi.io.model_file import load, read_header
@@ -32,7 +33,9 @@ def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         ),
         "parameters": estimator.get_params(deep=False),
         "classes": np.asarray(getattr(estimator, "classes_", [])).tolist(),
-        "summary": str(estimator.summary()) if hasattr(estimator, "summary") else None,
+        "summary": estimator.summary().reset_index().to_dict("records")
+        if hasattr(estimator, "summary")
+        else None,
     }
     if isinstance(model, TableModel):
         facts |= {
@@ -55,7 +58,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
-def as_text(facts: dict[str, Any], *, every_column: bool) -> str:
+def as_text(facts: dict[str, Any], *, in_full: bool) -> str:
     fields = {
         "File": f"{facts['file']} ({facts['bytes']:,} bytes, lupi {facts['lupi_version']})",
         "Method": facts["method"],
@@ -68,9 +71,10 @@ def as_text(facts: dict[str, Any], *, every_column: bool) -> str:
             "Classes": listed(facts["classes"], 30),
         }
     parts = ["\n".join(_field(label, text) for label, text in fields.items() if text)]
-    if facts["summary"]:
-        parts.append(facts["summary"])
-    if every_column and "target" in facts:
+    if in_full and facts["summary"]:
+        ways = pd.DataFrame(facts["summary"]).to_string(index=False, float_format="{:.3f}".format)
+        parts.append("The model averages these:\n" + textwrap.indent(ways, "  "))
+    if in_full and "target" in facts:
         parts.append(_column_list("Columns that prediction needs", facts["columns"]))
         parts.append(_column_list("Hidden columns", facts["hidden_columns"]))
     return "\n\n".join(filter(None, parts))

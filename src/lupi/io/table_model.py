@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.evaluation import dataset as evaluation
@@ -53,7 +54,7 @@ class TableModel(BaseEstimator):
     positive : label, optional
         The class that "average_precision", "f1", "precision" and "recall" are about.
     n_jobs : int, optional
-        Passed to methods that take it.
+        Tunes the folds in parallel, through joblib, and limits the threads of the last fit.
     random_state : int, default=0
         Seeds the folds and the method.
 
@@ -180,44 +181,40 @@ class TableModel(BaseEstimator):
                     f"{self.method if named else type(estimator).__name__} has no parameter "
                     f"{quoted(name)}.{hint} It has: {', '.join(known)}."
                 )
-        jobs = {"n_jobs": self.n_jobs} if "n_jobs" in known and self.n_jobs else {}
-        return estimator.set_params(**jobs | (self.params or {}))
+        return estimator.set_params(**(self.params or {}))
 
     def _fit_dataset(self, table: Dataset) -> Self:
         estimator = self._make_estimator()
-        hidden = table.hidden if uses_hidden(estimator) and table.hidden.shape[1] else None
-        if hidden is None and uses_hidden(estimator):
+        if uses_hidden(estimator) and not table.hidden.shape[1]:
             if "use_hidden" not in estimator.get_params():
                 raise ValueError(
                     "This method needs hidden columns. Name them with --hidden, or choose the "
                     "method auto or plain, which also work without."
                 )
             estimator.set_params(use_hidden=False)
+        hidden = table.hidden if uses_hidden(estimator) else None
         data = evaluation.Dataset.of(table.X, table.y, hidden, table.groups, table.time)
         scoring = self.scoring
         if scoring and not make_scorer(scoring).suits(estimator):
             scoring = "roc_auc"  # Probabilities come later, from the scores.
-        tuned = tune(
-            estimator,
-            data,
-            fixed=list(self.params or {}),
-            scoring=scoring,
-            positive=table.positive_class(self.positive),
-            random_state=self.random_state,
-        )
+        with _thread_limit(self.n_jobs):
+            tuned = tune(
+                estimator,
+                data,
+                fixed=list(self.params or {}),
+                scoring=scoring,
+                positive=table.positive_class(self.positive),
+                random_state=self.random_state,
+                n_jobs=self.n_jobs,
+            )
+            self.sharpness_ = calibration.fit_sharpness(tuned, data, self.random_state)
         if tuned.n_left_out:
             notice(
                 f"This method leaves out the {counted(tuned.n_left_out, 'unlabelled row')}. "
                 "The methods auto and distillation learn from them."
             )
-        self.sharpness_ = None
-        if not hasattr(tuned.estimator, "predict_proba"):
-            self.sharpness_ = calibration.fit_sharpness(tuned, data, self.random_state)
-        self.estimator_, self.encoder_, self.best_params_ = (
-            tuned.estimator,
-            tuned.encoder,
-            tuned.params,
-        )
+        self.estimator_, self.encoder_ = tuned.estimator, tuned.encoder
+        self.best_params_ = tuned.params
         self.classes_ = tuned.estimator.classes_
         self.class_counts_ = np.bincount(data.codes[data.labelled]).tolist()
         self.n_rows_, self.n_hidden_rows_ = len(data), int(data.has_hidden.sum())
@@ -303,6 +300,14 @@ def _open(table: AnyTable, options: ReadOptions) -> AbstractContextManager[Sourc
     if isinstance(table, str | os.PathLike):
         return open_table(table, options)
     return nullcontext(frame_source(table))
+
+
+def _thread_limit(n_jobs: int | None) -> AbstractContextManager[Any]:
+    if n_jobs is None or n_jobs < 0:
+        return nullcontext()
+    import lightgbm  # noqa: F401  A limit reaches only the libraries that are loaded.
+
+    return threadpool_limits(n_jobs)
 
 
 def _strings(values: Columns) -> tuple[str, ...]:

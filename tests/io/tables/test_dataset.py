@@ -131,6 +131,7 @@ def test_identifiers(dataset, name, values, is_identifier):
         ({"x": [f"{60 + n % 20} kg" for n in range(40)]}, "20 categories, such as '60 kg'"),
         ({"outcome": [*TABLE["outcome"][:-1], "wlel"]}, "the class 'wlel' (row 41)"),
         ({"outcome": [*TABLE["outcome"][:-1], ""]}, "empty in 1 row (the first is row 41)"),
+        ({"patient_id": np.arange(40) // 2}, "pass --group 'patient_id'"),
         ({"outcome": ["None", "ill"] * 20}, "pass --missing='None'"),
     ],
 )

@@ -275,6 +275,17 @@ def test_a_windows_accent_may_come_late(read, monkeypatch):
     assert read(("a,b\n" + "x,1\n" * 100 + "Köln,2\n").encode("cp1252"))["a"][-1] == "Köln"
 
 
+def test_short_rows_are_padded_on_request(read):
+    text = "a,b,c\n1,2\n3,4\n5,6,7\n8,9\n"
+    with pytest.raises(TableError, match=r"row 2.*--pad-rows"):
+        read(text)
+    assert read(text, pad_rows=True) == {
+        "a": [1, 3, 5, 8],
+        "b": [2, 4, 6, 9],
+        "c": [None, None, 7, None],
+    }
+
+
 def test_spaces_separate_on_request(read):
     assert read("a   b\n 1  2.5\n10  3\n", separator="space") == {"a": [1, 10], "b": [2.5, 3]}
 

@@ -138,6 +138,10 @@ def test_times(read, written):
     assert read(column(written))["x"] == [pd.Timestamp(2024, 1, 31, 14, 5)]
 
 
+def test_a_month_is_its_first_day(read):
+    assert read(column("2024-02"))["x"] == [pd.Timestamp(2024, 2, 1)]
+
+
 def test_day_and_month_are_not_guessed(read):
     with pytest.raises(TableError, match=r"1 February 2024 or 2 January 2024.*--dates"):
         read(column("01/02/2024", "03/03/2024"))

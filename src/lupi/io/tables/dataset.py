@@ -15,6 +15,7 @@ from lupi.io.tables.screening import (
     EMPTY,
     IDENTIFIER,
     check_categories,
+    check_numbers,
     reason_to_leave_out,
 )
 from lupi.io.tables.table import Names, Table
@@ -217,6 +218,8 @@ def _screen(frame: pd.DataFrame, plan: _Plan) -> None:
             plan.left_out[name] = reason
         elif frame[name].dtype == object:
             check_categories(frame[name], declared=name in plan.text)
+        elif frame[name].dtype == float and name not in plan.insisted:
+            check_numbers(frame[name])
     if found[EMPTY]:
         notice(f"Left out {listed(found[EMPTY])}: no values.")
     for name in found[IDENTIFIER]:

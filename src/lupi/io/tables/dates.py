@@ -22,6 +22,7 @@ _FORMS = [
     re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
     for form in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
         rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<other>\d\d?)(?P=mark){_YEAR}",
         # With points the day always comes first. A short form such as 1.2.10 is a version.
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
@@ -42,7 +43,7 @@ def parse_date(text: str) -> dict[str, datetime]:
     readings: dict[str, datetime] = {}
     if parts is None:
         return readings
-    first, other = parts.get("first", ""), parts.get("other", "")
+    first, other = parts.get("first", "1"), parts.get("other", "1")
     for order, day, month in (DAY_FIRST, first, other), (MONTH_FIRST, other, first):
         with suppress(ValueError, OverflowError):
             readings[order] = _moment({"day": day, "month": month} | parts)

@@ -26,7 +26,10 @@ def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> p
     own = Names(table.names, table.name)
     second_key = Names(second.names, second.name).one(key, "--key")
     if shared := [name for name in second.names if own.find(name) and name != second_key]:
-        notice(f"{listed(shared)}: in both files. Only the values in {table.name} are read.")
+        notice(
+            f"{listed(shared)}: in both files. Only the values in {table.name} are read, and "
+            "they are hidden only if --hidden says so."
+        )
     if not kinds:
         raise TableError(f"{second.name} adds no column to those of {table.name}.")
     keys, second_keys = _comparable(table.keys(own.one(key, "--key")), second.keys(second_key))

@@ -221,11 +221,18 @@ def _of_equal_width(
             yield row
         elif len(cells) > width and _extent(cells) <= width:
             yield number, cells[:width]
+        elif len(cells) < width and options.pad_rows:
+            yield number, cells + [""] * (width - len(cells))
         else:
-            found = _extent(cells) if len(cells) > width else len(cells)
+            is_short = len(cells) < width
+            cause = (
+                "If rows omit their last empty cells, pass --pad-rows"
+                if is_short
+                else "If the whole file is misread, pass --separator or --header-row"
+            )
             raise TableError(
-                f"{name}, row {number}: it has {counted(found, 'cell')}, but "
+                f"{name}, row {number}: it has "
+                f"{counted(len(cells) if is_short else _extent(cells), 'cell')}, but "
                 f"{'the header in ' if header else ''}row {first[0]} has {width}. Correct it, or "
-                f"leave it out with --skip-rows {number}. If the whole file is misread, pass "
-                "--separator or --header-row."
+                f"leave it out with --skip-rows {number}. {cause}."
             )

@@ -24,6 +24,7 @@ class ReadOptions:
     no_header: bool = False
     header_row: int | None = None
     skip_rows: tuple[range, ...] = ()
+    pad_rows: bool = False
     missing: tuple[str, ...] = ()
 
 

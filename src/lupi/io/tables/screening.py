@@ -39,6 +39,19 @@ def _is_identifier(known: pd.Series) -> bool:
     return count == len(values) >= _FEW_ROWS and np.ptp(values) < 1.25 * count
 
 
+def check_numbers(column: pd.Series) -> None:
+    if (
+        _IDENTIFIER_NAME.search(str(column.name))
+        and column.nunique() > 10
+        and not (column.dropna() % 1).any()
+    ):
+        name = quoted(column.name)
+        notice(
+            f"Column {name} is named like an identifier, but is read as a quantity. If it says "
+            f"which rows belong together, pass --group {name}."
+        )
+
+
 def check_categories(column: pd.Series, declared: bool) -> None:
     """Refuse or point out a text column that is unlikely to hold categories."""
     name, known = quoted(column.name), column.dropna()
