@@ -59,7 +59,8 @@ def test_the_published_table_gives_the_papers_totals():
     ours = pairs.assign(average_precision=0.0, gain=0.0, p=0.5, p_corrected=0.5)
     summary = animals.summarize(ours)
     assert summary["published"].tolist() == pytest.approx([87.54, 87.28, 87.92, 88.13], abs=0.01)
-    assert summary["published_wins"].tolist() == [4, 2, 13, 27]
+    # The first two are reported as 4 and 2, but SVM+ is best only on giant panda against leopard.
+    assert summary["published_wins"].tolist() == [5, 1, 13, 27]
 
 
 def test_all_45_pairs_stand_beside_their_published_figures(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ def test_the_papers_test_is_a_one_tailed_paired_t_test(shift):
     assert result["p_corrected"] == pytest.approx(stats.t.sf(widened, 19), rel=1e-6)
 
 
-def test_equal_scores_are_neither_better_nor_worse_and_one_split_has_no_test():
+def test_equal_scores_are_neither_better_nor_worse_and_no_spread_gives_no_test():
     assert one_tailed_p(pd.Series([0.0, 1e-14, 0.0])) == 0.5
     assert np.isnan(one_tailed_p(pd.Series([2.0])))
+    assert np.isnan(one_tailed_p(pd.Series([0.3, 0.1 + 0.2])))

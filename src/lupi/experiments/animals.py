@@ -141,7 +141,7 @@ def published_pairs() -> pd.DataFrame:
 def summarize(pairs: pd.DataFrame) -> pd.DataFrame:
     """By method: the mean over the pairs, and how many it wins, and beats or loses to SVM on."""
 
-    def wins(column: str) -> pd.Series:  # as in the paper, all that tie to two decimals win
+    def wins(column: str) -> pd.Series:  # all that tie to two decimals win
         rounded = pairs[column].round(2)
         return rounded == rounded.groupby([pairs[key] for key in _PAIR]).transform("max")
 

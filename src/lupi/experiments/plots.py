@@ -28,7 +28,9 @@ def gain_by_pair(pairs: pd.DataFrame) -> Figure:
     """A panel for each method, with its gain over SVM on each pair, and the published gain."""
     svm = pairs[pairs["method"] == "SVM"]
     panels = pairs[pairs["method"] != "SVM"].groupby("method", sort=False)
-    figure, row = _panels(panels.ngroups, width=3.8, height=min(1.8 + 0.2 * len(svm), 60))
+    figure, row = _panels(
+        panels.ngroups, width=3.8, height=min(1.8 + 0.2 * len(svm), 60), sharex=True
+    )
     places = np.arange(len(svm))
     for axes, (name, panel) in zip(row, panels, strict=True):
         axes.barh(places, panel["gain"], 0.7, xerr=panel["gain_se"].fillna(0), label="lupi")
@@ -37,6 +39,7 @@ def gain_by_pair(pairs: pd.DataFrame) -> Figure:
             axes.plot(gains, places, "D", color="C1", markersize=4, label="published")
         axes.axvline(0, color="grey", linewidth=0.8)
         axes.set_title(name)
+        axes.use_sticky_edges = False
     labels = svm["first"].astype(str) + " / " + svm["second"].astype(str)
     row[0].set_yticks(places, labels, fontsize="small", parse_math=False)
     row[0].set_ylim(len(svm), -1)
@@ -65,10 +68,12 @@ def score_by_method(summary: pd.DataFrame, score: str) -> Figure:
     return figure
 
 
-def _panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+def _panels(
+    count: int, width: float, height: float, sharex: bool = False
+) -> tuple[Figure, list[Axes]]:
     """Not through pyplot, which would pick a back end and keep every figure alive."""
     figure = Figure(figsize=(count * width, height), layout="constrained")
-    row = list(figure.subplots(1, count, sharex=False, sharey=True, squeeze=False)[0])
+    row = list(figure.subplots(1, count, sharex=sharex, sharey=True, squeeze=False)[0])
     for axes in row:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, row
