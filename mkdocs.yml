@@ -1,0 +1,51 @@
+site_name: lupi
+site_description: Learning with hidden (privileged) information
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - tables
+  - toc:
+      permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options:
+              warnings: false
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            inherited_members: true
+            merge_init_into_class: true
+            filters: ["!^_"]
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - tutorial.md
+  - choosing.md
+  - compare.md
+  - Methods:
+      - methods/auto.md
+      - methods/lir-rpr.md
+      - methods/svm-family.md
+      - methods/other-rivals.md
+      - methods/boosting.md
+  - scikit-learn.md
+  - Files and commands:
+      - command-line.md
+      - tables.md
+      - model-format.md
+      - cluster.md
+      - reproducing.md
+  - figures.md
+  - api.md
+  - architecture.md

@@ -1,0 +1,36 @@
+"""The manual builds, covers the public names, and its examples run."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lupi
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+SCRIPTS = {page: EXAMPLE.findall(page.read_text(encoding="utf-8")) for page in PAGES}
+SCRIPTS |= {path: [path.read_text(encoding="utf-8")] for path in sorted(ROOT.glob("examples/*.py"))}
+
+
+@pytest.mark.filterwarnings("error::lupi.core.exceptions.HiddenInformationWarning")
+@pytest.mark.parametrize(
+    "page",
+    [page for page in SCRIPTS if SCRIPTS[page]],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for number, block in enumerate(SCRIPTS[page], 1):
+        exec(compile(block, f"{page.name}, example {number}", "exec"), namespace)
+
+
+def test_the_manual_builds_with_every_public_name(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
+    assert [name for name in lupi.__all__ if f'id="lupi.{name}"' not in reference] == []
