@@ -16,22 +16,24 @@ from lupi import RankTransferClassifier, SVMPlusClassifier
 RBF = {"kernel": "rbf", "gamma": 1 / 50, "hidden_kernel": "rbf", "hidden_gamma": 1 / 10}
 
 
-def problem(n_rows):
-    """The hidden columns tell how far a row is from the boundary and how its noise moved it."""
+def problem(n_rows, times_label=False):
+    """The hidden columns tell how far a row is from the boundary, and its noise (or y times it)."""
     rng = np.random.default_rng(0)
     X, direction = rng.normal(size=(n_rows, 50)), rng.normal(size=50)
     score, noise = X @ direction / np.linalg.norm(direction), 0.5 * rng.normal(size=n_rows)
     y = np.sign(score + noise)
-    telling = np.c_[np.abs(score), y * noise] + 0.1 * rng.normal(size=(n_rows, 2))
+    telling = np.c_[np.abs(score), y * noise if times_label else noise] + 0.1 * rng.normal(
+        size=(n_rows, 2)
+    )
     H = np.c_[telling, rng.normal(size=(n_rows, 8))]
     return X, y, (H - H.mean(axis=0)) / H.std(axis=0)
 
 
-def race(n_rows, peer, models, repeats):
-    X, y, H = problem(n_rows)
+def race(n_rows, peer, models, repeats, times_label=False):
+    X, y, H = problem(n_rows, times_label)
     fits = [lambda model=model: model.fit(X, y, hidden=H) for model in models]
     theirs, *ours = seconds(lambda: peer.fit(X, y), *fits, repeats=repeats)
-    print(f"{n_rows:,} rows: {peer} {theirs:.2f} s")
+    print(f"{n_rows:,} rows, {times_label=}: {peer} {theirs:.2f} s")
     for model, taken in zip(models, ours, strict=True):
         assert model.n_iter_[0] < model.max_iter
         print(f"  SVM+ {model.loss:13} {taken:.2f} s, ratio {taken / theirs:.2f}")
@@ -40,7 +42,8 @@ def race(n_rows, peer, models, repeats):
 
 def kernel():
     models = [SVMPlusClassifier(loss=loss, **RBF) for loss in ("hinge", "squared_hinge")]
-    race(4000, SVC(gamma=1 / 50), models, repeats=5)
+    for times_label in False, True:
+        race(4000, SVC(gamma=1 / 50), models, 5, times_label)
 
 
 def linear():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lupi.core.binary import BinaryScoreClassifier, side_by_side
+from lupi.core.binary import BinaryScoreClassifier, Plan, side_by_side
 from lupi.core.exceptions import TooLargeError
 from lupi.core.kernels import Kernel, check_kernel_memory
 from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
@@ -58,7 +58,7 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         The objective, summed over the binary problems.
     """
 
-    _secondary_classifies = False
+    _has_secondary = False
 
     def __init__(
         self,
@@ -91,14 +91,15 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         ending = found.objective, found.n_iter, found.converged
         return _TaskFit(scorer, None, *ending, _task_covariance(found.weights))
 
-    def _store_secondary(self, plan: Any, fits: list[Any]) -> None:
+    def _store(self, plan: Plan, fits: list[Any]) -> None:
+        super()._store(plan, fits)
         n_tasks = max(len(fit.covariance) for fit in fits)
         self.task_covariance_ = np.zeros((len(fits), n_tasks, n_tasks))
         for covariance, fit in zip(self.task_covariance_, fits, strict=True):
             covariance[: len(fit.covariance), : len(fit.covariance)] = fit.covariance
 
     def _tuning_grid(self) -> dict[str, list[Any]]:
-        return {"alpha": [1000.0, 100.0, 10.0, 1.0], "coupling": [1.0, 10.0, 100.0, 1000.0]}
+        return {"alpha": [1000.0, 30.0, 1.0], "coupling": [1.0, 10.0, 30.0, 100.0, 300.0, 1000.0]}
 
     def _plain_counterpart(self) -> PlainClassifier:
         return PlainClassifier(loss="squared", multi_class=self.multi_class)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from lupi.core.binary import Plan
 from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import NONE, POSITIVE, Rule, one_of
 from lupi.core.problem import BinaryFit, BinaryProblem
@@ -117,8 +118,8 @@ class SVMPlusClassifier(TiedSVMClassifier):
         # At a true w = 0, stopping at `tol` leaves scores whose variance is below it.
         return _SlackFit(**vars(fit), collapsed=variance <= min(max(self.tol, 1e-10), 1e-3))
 
-    def _store_secondary(self, plan: Any, fits: list[Any]) -> None:
-        super()._store_secondary(plan, fits)
+    def _store(self, plan: Plan, fits: list[Any]) -> None:
+        super()._store(plan, fits)
         count = sum(fit.collapsed for fit in fits)
         if count:
             where = f" in {count} of {len(fits)} binary problems" if len(fits) > 1 else ""

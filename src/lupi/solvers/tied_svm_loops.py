@@ -16,7 +16,7 @@ A row without hidden information has d = 0. Pairs are kept as arrays of shape (2
 (a y, d) and `scores` is (f, g).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -31,6 +31,10 @@ State = tuple[Floats, Floats, Floats, Floats]
 _OVER_RELAXATION = 1.3
 _SKIP_BELOW_MEAN_GAIN = 3.5
 _SWEEPS = 16
+# Kernels of this many rows stay in the processor's cache, where holding steps back gains nothing.
+_CACHED_ROWS = 600
+# For functions that allocate nothing: counting references would double the time of a small fit.
+_HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class Row(NamedTuple):
@@ -52,12 +56,12 @@ def table(*columns: Floats | float) -> Floats:
     return rows
 
 
-@njit(cache=True, inline="always")
+@njit(**_HOT)
 def row_at(rows: Floats, i: int) -> Row:
     return Row(rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3], rows[i, 4], rows[i, 5])
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> tuple[float, float]:
     """The best feasible pair, given the free optimum (a, d) and the inverse curvatures p and q.
 
@@ -81,7 +85,7 @@ def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> t
     return min(max(a, -z), cost - z), row.y * min(max(d, z), row.hidden_cost + z)
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _transfer(
     low: float, high: float, other_low: float, other_high: float, p: float, q: float, price: float
 ) -> float:
@@ -102,7 +106,7 @@ def _transfer(
     return below + (above - below) * under / (under - over)
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     """A pair's term of the dual, and whether the pair is feasible up to rounding."""
     if kind == TWO_K:
@@ -115,7 +119,7 @@ def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     return a, 0 <= a <= row.cap and a - d <= row.cost + 1e-14 * (a + row.cost)
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     """A row's terms of the objective. Hard constraints are taken as met."""
     shortfall = 1 - row.y * f
@@ -127,7 +131,7 @@ def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     return loss + row.cap * max(shortfall - slack, 0.0) if row.cap < np.inf else loss
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     """How far c must rise for the scores, with these intercepts added, to meet hard constraints."""
     rise = 0.0
@@ -140,7 +144,7 @@ def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     return rise
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     """The objective once c is lifted, and the duality gap.
 
@@ -161,7 +165,7 @@ def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     return objective, gap
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _step(
     kind: int, row: Row, a: float, d: float, f: float, g: float, p: float, q: float
 ) -> tuple[float, float, float]:
@@ -181,13 +185,23 @@ def gains(kind: int, rows: Floats, coef: Floats, scores: Floats, p: float, q: fl
     return result
 
 
-@njit(cache=True, fastmath=True)
-def _add_row(scores: Floats, kernels: Floats, side: int, i: int, factor: float) -> None:
-    for j in range(scores.shape[1]):
-        scores[side, j] += factor * kernels[side, i, j]
+@njit(**_HOT, fastmath=True)
+def _add_rows(scores: Floats, kernels: Floats, side: int, held: Indices, amounts: Floats) -> None:
+    """Add four held-back steps to the scores. Memory gives four rows in the time of two."""
+    total, kernel, rows, w = scores[side], kernels[side], held[side], amounts[side]
+    first, second, third, fourth = (
+        kernel[rows[0]],
+        kernel[rows[1]],
+        kernel[rows[2]],
+        kernel[rows[3]],
+    )
+    p, q, r, s = w[0], w[1], w[2], w[3]
+    for j in range(len(total)):
+        total[j] += p * first[j] + q * second[j] + r * third[j] + s * fourth[j]
+    w[0] = w[1] = w[2] = w[3] = 0.0
 
 
-@njit(cache=True)
+@njit(**_HOT)
 def _sweep(
     kind: int,
     rows: Floats,
@@ -195,11 +209,13 @@ def _sweep(
     reach: Floats,
     stiffness: Floats,
     state: State,
+    pending: tuple[Indices, Floats, Indices],
     order: Indices,
     floor: float,
 ) -> float:
     """Step on the rows that gain more than `floor` or are infeasible. Gives the next floor."""
     coef, scores, intercepts, sums = state
+    held, amounts, count = pending
     total = largest = 0.0
     for i in order:
         row, f, g = row_at(rows, i), scores[0, i] + intercepts[0], scores[1, i] + intercepts[1]
@@ -208,13 +224,31 @@ def _sweep(
         total, largest = total + gain, max(largest, gain)
         if gain <= floor and _worth(kind, row, a, d)[1]:
             continue
+        for k in range(count[0]):
+            f += amounts[0, k] * kernels[0, held[0, k], i]
+        for k in range(count[1]):
+            g += amounts[1, k] * kernels[1, held[1, k], i]
+        if count[0] or count[1]:
+            new_a, new_d, _ = _step(kind, row, a, d, f, g, reach[0, i], reach[1, i])
         for side, value in enumerate((new_a * row.y, new_d)):
             change = value - coef[side, i]
-            if change != 0:
-                coef[side, i] = value
-                sums[side] += change
-                intercepts[side] += stiffness[side] * change
-                _add_row(scores, kernels, side, i, change)
+            if change == 0:
+                continue
+            coef[side, i] = value
+            sums[side] += change
+            intercepts[side] += stiffness[side] * change
+            if len(order) <= _CACHED_ROWS:
+                for j in range(len(order)):
+                    scores[side, j] += change * kernels[side, i, j]
+                continue
+            held[side, count[side]], amounts[side, count[side]] = i, change
+            count[side] = (count[side] + 1) % 4
+            if not count[side]:
+                _add_rows(scores, kernels, side, held, amounts)
+    for side in range(2):
+        if count[side]:
+            _add_rows(scores, kernels, side, held, amounts)
+            count[side] = 0
     return min(_SKIP_BELOW_MEAN_GAIN * total / len(order), largest / 2)
 
 
@@ -254,6 +288,7 @@ def descend(
         )
         order[i] = i
     last_coef, last_scores, last_sums = coef.copy(), scores.copy(), sums.copy()
+    pending = np.zeros((2, 4), np.intp), np.zeros((2, 4)), np.zeros(2, np.intp)
     floor, streak, seed = 0.0, 0, 1
     for iteration in range(1, max_iter + 1):
         for _ in range(_SWEEPS):
@@ -262,7 +297,7 @@ def descend(
                 seed = (seed * 1103515245 + 12345) % 2**31
                 j = (seed * (i + 1)) >> 31
                 order[i], order[j] = order[j], order[i]
-            floor = _sweep(kind, rows, kernels, reach, stiffness, state, order, floor)
+            floor = _sweep(kind, rows, kernels, reach, stiffness, state, pending, order, floor)
             for side in range(2):
                 intercepts[side] += stiffness[side] * sums[side]
         objective, gap = measure(kind, rows, state)
