@@ -1,6 +1,6 @@
-"""SVM+ against scikit-learn's SVMs on the visible columns alone.
+"""SVM+ against scikit-learn's SVMs on the visible columns alone, and memory on many rows.
 
-python benchmarks/svm_plus.py [kernel] [linear] [memory]
+python benchmarks/svm_plus.py [kernel] [linear] [rank] [cache]
 """
 
 import sys
@@ -52,24 +52,28 @@ def linear():
     print(f"  the correcting function has deviation {np.std(H @ model.hidden_coef_[0]):.2f}")
 
 
-def memory():
-    for name, model, n_rows in [
-        ("rank transfer", RankTransferClassifier(), 10_000),
-        ("SVM+, RBF kernels", SVMPlusClassifier(**RBF), 30_000),
-    ]:
-        X, y, H = problem(n_rows)
-        model.fit(X[:100], y[:100], hidden=H[:100])
-        start = time.thread_time()
-        with threadpool_limits(1):
-            peak = extra_bytes(lambda m=model, X=X, y=y, H=H: m.fit(X, y, hidden=H))
-        print(
-            f"{name}, {n_rows:,} rows: {peak / 2**20:.0f} MB, {time.thread_time() - start:.0f} s, "
-            f"{model.n_iter_[0]} iterations",
-            flush=True,
-        )
+def peak_memory(model, n_rows):
+    X, y, H = problem(n_rows)
+    model.fit(X[:100], y[:100], hidden=H[:100])
+    start = time.thread_time()
+    with threadpool_limits(1):
+        peak = extra_bytes(lambda: model.fit(X, y, hidden=H))
+    print(
+        f"{n_rows:,} rows: {type(model).__name__} allocates {peak / 2**20:.0f} MB "
+        f"and takes {time.thread_time() - start:.0f} s"
+    )
+
+
+def rank():
+    peak_memory(RankTransferClassifier(), 10_000)
+
+
+def cache():
+    """This part takes several minutes."""
+    peak_memory(SVMPlusClassifier(**RBF), 30_000)
 
 
 if __name__ == "__main__":
-    for part in kernel, linear, memory:
+    for part in kernel, linear, rank, cache:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

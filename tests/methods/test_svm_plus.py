@@ -37,18 +37,20 @@ def test_collapse_is_reported_and_the_advice_works(tol):
         assert model.set_params(slack_penalty=2).fit(X, y, hidden=H).score(X, y) > 0.8
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_rows", [100, 600])
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_the_model_is_feasible_and_has_the_objective(loss, n_rows):
     X, y, H = problem(n_rows)
-    model = SVMPlusClassifier(loss=loss, C=0.5, hidden_alpha=300.0, hidden_transformer=None)
+    H[:, 0] = np.maximum(1 - y * X.sum(axis=1) / 4, 0)
+    model = SVMPlusClassifier(loss=loss, C=0.5, hidden_alpha=3.0, hidden_transformer=None)
     model.fit(X, y, hidden=H)
     w, v = model.coef_[0], model.hidden_coef_[0]
     g = H @ v + model.hidden_intercept_
     assert (y * model.decision_function(X) + g).min() >= 1 - 1e-10
     assert loss != "hinge" or g.min() >= -1e-10
     slack = g.sum() if loss == "hinge" else g @ g / 2
-    assert model.objective_ == pytest.approx(w @ w / 2 + 150 * v @ v + 0.5 * slack, rel=1e-10)
+    assert model.objective_ == pytest.approx(w @ w / 2 + 1.5 * v @ v + 0.5 * slack, rel=1e-10)
 
 
 @pytest.mark.filterwarnings("error")

@@ -164,10 +164,10 @@ def _threshold(scores: Floats, y: Floats, weight: Floats) -> float:
     Unlike the hinge loss this ignores the scale of the scores, which C decides, and unlike the
     count of errors it uses every row.
     """
-    mean = np.average(scores, weights=weight)
+    mean = float(np.average(scores, weights=weight))
     spread = np.sqrt(np.average((scores - mean) ** 2, weights=weight))
     if spread < 1e-12:
-        return mean - np.sign(weight @ y)
+        return mean - float(np.sign(weight @ y))
     space = Space((scores[:, None] - mean) / spread, None, weight)
     # The light penalty keeps the slope finite when the scores separate the classes.
     cost = weight * (1000 / weight.sum())

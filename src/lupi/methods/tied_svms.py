@@ -10,6 +10,7 @@ from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
 from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
 from lupi.solvers import newton
 from lupi.solvers.arrays import Floats, Matrix
+from lupi.solvers.kernel_matrix import KernelMatrix
 from lupi.solvers.products import transposed_product
 
 if TYPE_CHECKING:
@@ -60,16 +61,17 @@ class TiedSVMClassifier(TwoSpaceClassifier):
         self, problem: BinaryProblem, loss: "TiedLoss", hidden_alpha: float, max_iter: int
     ) -> tuple[BinaryFit, Floats]:
         """The fit and its scores, by coordinate steps on the dual."""
-        from lupi.solvers.tied_svm import KernelMatrix, solve_dual
+        from lupi.solvers.tied_svm import solve_dual
 
-        primary, hidden, seen = problem.primary, problem.hidden, problem.observed
+        primary, hidden, seen, n = problem.primary, problem.hidden, problem.observed, len(problem.y)
         other = hidden or primary  # Without hidden information none of its rows is used.
         matrices = (
-            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(len(problem.y))),
-            KernelMatrix(other.kernel or _linear, other.X, seen, 1 / hidden_alpha),
+            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(n), n),
+            KernelMatrix(other.kernel or _linear, other.X, seen, n),
         )
-        cache_bytes = self.cache_size * 2**20
-        found = solve_dual(matrices, loss, cache_bytes=cache_bytes, tol=self.tol, max_iter=max_iter)
+        matrices = problem.cache.setdefault("matrices", matrices)
+        limits = self._limits | {"max_iter": max_iter, "cache_bytes": self.cache_size * 2**20}
+        found = solve_dual(*matrices, loss, hidden_alpha, **limits)
         (own, others), (b, c) = found.multipliers, found.theta
         secondary = _scorer(hidden, others[seen] / hidden_alpha, c) if hidden else None
         ending = found.objective, found.n_iter, found.converged

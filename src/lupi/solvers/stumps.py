@@ -47,7 +47,7 @@ class SortedColumns:
 
     def best_stump(self, y: Indices, weight: Floats) -> Stump:
         """`weight` sums to 1, and the purity is 1 less the impurity. No split gives a constant."""
-        totals = np.bincount(y, weight)
+        totals = np.bincount(y, weight).astype(np.float64)
         found = _search(self._values, self._rows, self._starts, self._sparse, y, weight, totals)
         purity, column, threshold, left = found
         return Stump(purity, column, threshold, _heaviest(left), _heaviest(totals - left))
@@ -60,7 +60,7 @@ def _heaviest(weights: Floats) -> int:
 @njit(cache=True, error_model="numpy")
 def _search(
     values: Floats,
-    rows: Indices,
+    rows: np.ndarray,
     starts: Indices,
     has_zeros: bool,
     y: Indices,

@@ -186,7 +186,9 @@ def gains(kind: int, rows: Floats, coef: Floats, scores: Floats, p: float, q: fl
 
 
 @njit(**_HOT, fastmath=True)
-def _add_rows(scores: Floats, kernels: Floats, side: int, held: Indices, amounts: Floats) -> None:
+def _add_rows(
+    scores: Floats, kernels: np.ndarray, side: int, held: Indices, amounts: Floats
+) -> None:
     """Add four held-back steps to the scores. Memory gives four rows in the time of two."""
     total, kernel, rows, w = scores[side], kernels[side], held[side], amounts[side]
     first, second, third, fourth = (
@@ -205,7 +207,7 @@ def _add_rows(scores: Floats, kernels: Floats, side: int, held: Indices, amounts
 def _sweep(
     kind: int,
     rows: Floats,
-    kernels: Floats,
+    kernels: np.ndarray,
     reach: Floats,
     stiffness: Floats,
     state: State,
@@ -263,7 +265,7 @@ def _extrapolate(now: Floats, before: Floats, momentum: float) -> None:
 def descend(
     kind: int,
     rows: Floats,
-    kernels: Floats,
+    kernels: np.ndarray,
     stiffness: Floats,
     state: State,
     tol: float,
