@@ -1,7 +1,7 @@
 """Features for the sum of a linear and a Gaussian kernel, and the models made from them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -46,22 +46,20 @@ class KernelScores:
         )
 
 
-def weighted_sum(models: Sequence[KernelScores], weights: Sequence[float]) -> KernelScores:
-    """One model for several that have the same landmarks."""
-    pairs = [(model, weight) for model, weight in zip(models, weights, strict=True) if weight]
-    metrics: dict[bytes, Floats] = {}
-    heights: dict[bytes, Floats] = {}
-    for model, weight in pairs:
-        for metric, height in zip(model.metrics, model.heights, strict=True):
-            name = metric.tobytes()
-            metrics[name] = metric
-            heights[name] = heights.get(name, 0.0) + weight * height
+def weighted_sum(parts: list[tuple[KernelScores, float]]) -> KernelScores:
+    """One model for several that share their landmarks, each with a weight."""
+    bumps: dict[bytes, tuple[Floats, Any]] = {}
+    for model, weight in parts:
+        for metric, heights in zip(model.metrics, model.heights, strict=True):
+            if weight:
+                _, earlier = bumps.get(metric.tobytes(), (metric, 0.0))
+                bumps[metric.tobytes()] = metric, earlier + weight * heights
     return KernelScores(
-        sum((weight * model.linear for model, weight in pairs), 0 * models[0].linear),
-        sum((weight * model.intercept for model, weight in pairs), 0 * models[0].intercept),
-        models[0].landmarks,
-        list(metrics.values()),
-        list(heights.values()),
+        np.sum([weight * model.linear for model, weight in parts], axis=0),
+        np.sum([weight * model.intercept for model, weight in parts], axis=0),
+        parts[0][0].landmarks if bumps else None,
+        [metric for metric, _ in bumps.values()],
+        [heights for _, heights in bumps.values()],
     )
 
 

@@ -1,6 +1,7 @@
 """From least-squares scores to probabilities, and the weights of an average."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -45,18 +46,27 @@ class Link:
         return scores @ self.matrix + self.shift
 
 
+def _exponentials(logits: Floats) -> tuple[Floats, Floats, Floats]:
+    """Logits less their row's largest, their exponentials, and those summed by row."""
+    # NumPy reduces a short last axis slowly, so this goes column by column.
+    shifted = logits - reduce(np.maximum, logits.T)[:, None]
+    odds = np.exp(shifted)
+    return shifted, odds, odds @ np.ones(odds.shape[1])
+
+
 def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    _, odds, total = _exponentials(logits)
+    return odds / total[:, None]
 
 
-def log_loss(proba: Floats, targets: Floats, weight: Floats) -> float:
-    """The weighted sum over the rows."""
-    return float(-weight @ np.log(np.einsum("ik,ik->i", proba, targets) + 1e-300))
+def log_loss(logits: Floats, targets: Floats, weight: Floats) -> float:
+    """The weighted sum of the rows' cross-entropies. Each row of `targets` sums to 1."""
+    shifted, _, total = _exponentials(logits)
+    return float(weight @ (np.log(total) - np.einsum("ik,ik->i", shifted, targets)))
 
 
 # The precisions of the priors on the weights' shares, on their sum, and on the offsets.
-_SHARES = 60.0
+_SHARES = 30.0
 _SUM = 3.0
 _OFFSETS = 0.3
 _LEAST_SUM = 0.05
@@ -89,7 +99,7 @@ def fit_weights(
 def _newton(
     logits: Floats, targets: Floats, weight: Floats, prior: Floats
 ) -> tuple[Floats, Floats]:
-    n_ways, _, n_classes = logits.shape
+    n_ways = len(logits)
     # Centred logits carry no class shares, so the offsets' prior holds whatever the slope is.
     centres = weight @ logits / weight.sum()
     logits = logits - centres[:, None]
@@ -99,14 +109,14 @@ def _newton(
     precision[:n_ways, :n_ways] = _SHARES * departure.T @ departure + _SUM
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
-        proba = softmax(np.einsum("w,wik->ik", point[:n_ways], logits) + point[n_ways:])
-        loss = log_loss(proba, targets, weight)
-        return loss + 0.5 * (point - start) @ precision @ (point - start), proba
+        blend = np.einsum("w,wik->ik", point[:n_ways], logits) + point[n_ways:]
+        departed = (point - start) @ precision @ (point - start)
+        return log_loss(blend, targets, weight) + departed / 2, blend
 
     point = start
-    loss, proba = evaluate(point)
+    loss, blend = evaluate(point)
     for _ in range(50):
-        gradient, hessian = _derivatives(logits, proba, targets, weight)
+        gradient, hessian = _derivatives(logits, softmax(blend), targets, weight)
         gradient += precision @ (point - start)
         step = np.linalg.solve(hessian + precision, gradient)
         if gradient @ step < 1e-4:
@@ -114,7 +124,7 @@ def _newton(
             break
         while (trial := evaluate(point - step))[0] > loss:
             step /= 2
-        point, (loss, proba) = point - step, trial
+        point, (loss, blend) = point - step, trial
     return point[:n_ways], point[n_ways:] - point[:n_ways] @ centres
 
 

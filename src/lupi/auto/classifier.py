@@ -113,12 +113,12 @@ class AutoClassifier(PartlyLabelledClassifier):
         Returns
         -------
         data frame
-            `uses_hidden`; `rows`, the number that the way trained on; `weight`, its share of the
+            `uses_hidden`; `weight`, its share of the
             average; and `log_loss`, of that way alone on held-out rows. A weight is not a test of
             whether the hidden columns help: `lupi.compare` is.
         """
         check_is_fitted(self, "ensemble_")
-        return pd.DataFrame(self.ways_).set_index("way")
+        return pd.DataFrame(self.ways_)
 
     def _check_table(self, X: Any, *, reset: bool) -> Any:
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":

@@ -5,11 +5,17 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 from scipy.linalg.lapack import dposv
+from scipy.special import expit
 
 from lupi.solvers.arrays import Floats
 
 # For features whose total variance is about 1.
 _PENALTIES = np.logspace(-2.5, 2.5, 16)
+
+
+def trust(log_bayes_factor: float) -> float:
+    """The probability of the richer of two models, from prior odds of about 1 to 7."""
+    return float(expit(log_bayes_factor - 2))
 
 
 class Ridge:

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from lupi.auto.blend import softmax
-from lupi.auto.rows import Mask, Rows
+from lupi.auto.blend import log_loss, softmax
+from lupi.auto.rows import Lesson, Rows
 from lupi.solvers.arrays import Floats, Matrix
 
-_ROUNDS = 600
-_PATIENCE = 12
+_PATIENCE = 10
+# The least fall in the mean log loss that counts as progress.
+_PROGRESS = 1e-4
 # Below this many rows, threads cost more than they save.
 _THREADED = 20_000
 P: dict = {}
@@ -33,38 +34,36 @@ class Trees:
         return _logits(np.asarray(raw), self.start)
 
 
-def boost(rows: Rows, train: Mask, targets: Floats, watched: Mask, seed: int) -> Trees:
-    """Fit the `train` rows' soft labels, until the log loss of the `watched` rows stops falling."""
+def boost(rows: Rows, lesson: Lesson, seed: int) -> Trees:
+    """Add trees until the held-out log loss stops falling."""
     import lightgbm
 
-    weight = rows.weight[train]
+    train, held_out, _ = lesson
+    targets, weight = lesson.targets[train], rows.weight[train]
+    held_targets = lesson.targets[held_out]
+    held_weight = rows.weight[held_out] / rows.weight[held_out].sum()
     start = np.log(weight @ targets + 0.5)
-    watched_targets, watched_weight = rows.targets[watched], rows.weight[watched]
 
+    # LightGBM's own objectives take no soft labels for several classes.
     def derivatives(raw: Floats, _: Any) -> tuple[Floats, Floats]:
-        proba = _probabilities(raw, start)
-        if proba.ndim == 1:
+        if raw.ndim == 1:
+            proba = expit(raw + (start[1] - start[0]))
             return weight * (proba - targets[:, 1]), weight * proba * (1 - proba)
+        proba = softmax(raw + start)
         return weight[:, None] * (proba - targets), weight[:, None] * proba * (1 - proba)
 
-    def log_loss(raw: Floats, _: Any) -> tuple[str, float, bool]:
-        proba = _probabilities(raw, start)
-        if proba.ndim == 1:
-            right = np.abs(proba - watched_targets[:, 0])
-        else:
-            right = np.einsum("ik,ik->i", proba, watched_targets)
-        return "log_loss", float(-watched_weight @ np.log(right + 1e-15)), False
+    def held_out_loss(raw: Floats, _: Any) -> tuple[str, float, bool]:
+        return "loss", log_loss(_logits(raw, start), held_targets, held_weight), False
 
     X = rows.X[train]
-    parameters = _parameters(rows.count(train), rows.n_classes, _threads(X), seed)
-    data = lightgbm.Dataset(_for_lightgbm(X), rows.y[train].clip(0))
+    parameters = _parameters(rows.count(train), X, rows.n_classes, seed)
+    data = lightgbm.Dataset(_for_lightgbm(X))
     booster = lightgbm.train(
         {**parameters, "objective": derivatives},
         data,
-        _ROUNDS,
-        valid_sets=[data.create_valid(_for_lightgbm(rows.X[watched]), rows.y[watched])],
-        feval=log_loss,
-        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        valid_sets=[data.create_valid(_for_lightgbm(rows.X[held_out]))],
+        feval=held_out_loss,
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=_PROGRESS)],
         keep_training_booster=True,
     )
     # What follows the trees is a record of the settings, the number of threads among them.
@@ -72,27 +71,28 @@ def boost(rows: Rows, train: Mask, targets: Floats, watched: Mask, seed: int) ->
     return Trees(text + end, start)
 
 
-def _parameters(count: float, n_classes: int, threads: int, seed: int) -> dict[str, Any]:
+def _parameters(count: float, X: Matrix, n_classes: int, seed: int) -> dict[str, Any]:
+    # Many rows can bear longer steps, which keeps the time in proportion.
+    rate = float(np.clip(0.1 * (count / 7000) ** (1 / 3), 0.1, 0.2))
     return {
         "num_class": 1 if n_classes == 2 else n_classes,
-        "learning_rate": 0.1,
+        "learning_rate": rate,
+        "num_iterations": round(50 / rate),
         "num_leaves": int(np.clip(np.sqrt(count) / 3, 6, 63)),
         "min_data_in_leaf": 10,
         "lambda_l2": 3.0,
         "feature_fraction_bynode": 0.5,
+        "feature_fraction": float(np.clip(40 / X.shape[1], 0.1, 1.0)),
         "max_bin": 127,
+        "bin_construct_sample_cnt": 20_000,
         "metric": "none",
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": threads,
+        "num_threads": _threads(X),
         "seed": seed,
         "verbosity": -1,
     } | P
-
-
-def _probabilities(raw: Floats, start: Floats) -> Floats:
-    return expit(raw + (start[1] - start[0])) if raw.ndim == 1 else softmax(raw + start)
 
 
 def _logits(raw: Floats, start: Floats) -> Floats:

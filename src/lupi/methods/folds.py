@@ -10,8 +10,6 @@ from scipy import sparse
 from lupi.methods.unlabelled import UNLABELLED
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
-NEVER_HELD_OUT = -1
-
 
 def row_keys(X: Matrix, y: Indices, rng: np.random.RandomState) -> Floats:
     """A random number in [0, 1) for each row, the same for its copies."""
@@ -29,8 +27,8 @@ def deal(
 ) -> Indices:
     """Deal whole groups to the folds in turn, rarest class first.
 
-    A group without a labelled row is in no fold. If one group has all the labels, groups are
-    ignored.
+    Every fold gets a labelled row, so there may be fewer than `n_folds`. If one group has all
+    the labels, groups are ignored.
     """
     labelled = y != UNLABELLED
     if groups is None or len(np.unique(groups[labelled])) < 2:
@@ -42,6 +40,7 @@ def deal(
     np.minimum.at(rarest, groups[labelled], rarity[y[labelled]])
     np.minimum.at(first, groups, key)
     fold = np.empty(n_groups, dtype=np.intp)
-    fold[np.lexsort((first, rarest))] = np.arange(n_groups) % n_folds
-    fold[rarest == len(rarity)] = NEVER_HELD_OUT
+    fold[np.lexsort((first, rarest))] = np.arange(n_groups) % min(
+        n_folds, np.sum(rarest < len(rarity))
+    )
     return fold[groups]
