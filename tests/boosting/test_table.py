@@ -196,6 +196,23 @@ def test_stopping_short_warns(solver):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+def test_separable_rows_without_a_penalty(loss):
+    X, y, h, some = table()
+    X = np.hstack([X, np.eye(3)[y], one_hot(h)])
+    model = Boosting(loss=loss, alpha=0, hidden_alpha=0).fit(X, y, hidden=some)
+    assert model.n_iter_ < 200
+    assert_allclose(model.predict_proba(X), np.eye(3)[y], atol=1e-6)
+
+
+def test_unsorted_sparse_input_is_left_as_it_is():
+    X, y, _, some = table()
+    stored = sparse.csr_array((X[:, ::-1].ravel(), np.tile([2, 1, 0], 240), np.arange(241) * 3))
+    model = Boosting(tol=1e-12).fit(stored, y, hidden=some)
+    assert_array_equal(stored.indices[:3], [2, 1, 0])
+    assert_allclose(model.coef_, Boosting(tol=1e-12).fit(X, y, hidden=some).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
 def test_columns_on_wild_scales(loss):
     X, y, _, some = table()
     model = Boosting(loss=loss, alpha=1e-9, hidden_alpha=1e-9, tol=1e-8)

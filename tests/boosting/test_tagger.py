@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,6 +147,7 @@ def test_cross_validation_and_model_file(tagger, tmp_path):
         (["Ann", 7], ["O", "O"], None, "Sentence 3 holds 7"),
         (["Ann"], ["O", "O"], None, "Sentence 3 has 1 tokens but 2 labels"),
         (["Ann"], None, None, "labels of sentence 3 must be a list"),
+        (["Ann"], [pd.NA], None, "Sentence 3: <NA> is not an entity label"),
         (["Ann"], ["PER"], None, "Sentence 3: 'PER' is not an entity label"),
         (["Ann"], ["O"], ["NNP", "NN"], "Sentence 3 has 1 tokens but 2 tags"),
         (["Ann"], ["O"], "N", "tags of sentence 3 must be a list"),

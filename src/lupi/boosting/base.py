@@ -199,7 +199,7 @@ class BoostingModel(BaseEstimator):
             units = replace(units, codes=np.full_like(units.codes, -1))
         if not given_label:
             return self._design(units)
-        inputs = [self._with_labels(training, variable) for variable in training.variables]
+        inputs = (self._with_labels(training, variable) for variable in training.variables)
         labelled = zip(self._fit_priors(training, True), inputs, units.codes.T, strict=True)
         return units.arrange([_distribution(*arguments) for arguments in labelled])
 
@@ -207,8 +207,8 @@ class BoostingModel(BaseEstimator):
         key = (self.hidden_alpha, self.tol, given_label)
         if key not in training.cache:
             training.cache[key] = [
-                self._fit_prior(training, variable, codes, given_label)
-                for variable, codes in zip(training.variables, training.units.codes.T, strict=False)
+                self._fit_prior(training, variable, training.units.codes[:, j], given_label)
+                for j, variable in enumerate(training.variables)
             ]
         return training.cache[key]
 

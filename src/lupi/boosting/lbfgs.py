@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MEMORY = 10
 _REFRESH = 5
 _ARMIJO = 1e-4
+_MAX_TRIALS = 120
 
 
 def minimize(
@@ -66,7 +67,9 @@ def _direction(
 
 def _line_search(problem: "LinearProblem", point: "Point", direction: np.ndarray) -> "Point | None":
     slope, length = np.vdot(point.gradient, direction), 1.0
-    while -length * slope > 1e-16 * point.value:
+    for _ in range(_MAX_TRIALS):
+        if not -length * slope > 1e-16 * abs(point.value):
+            break
         new = problem.at(point.coef + length * direction)
         excess = new.value - point.value - length * slope
         if excess <= -(1 - _ARMIJO) * length * slope:

@@ -58,8 +58,11 @@ class LinearProblem:
         """Whether the gradient shows the objective to be within a share `tol` of a minimum.
 
         Under a penalty, |gradient|^2 / (2 alpha) is the duality gap of a convex loss. Weights
-        without one are credited with a small share of their curvature instead.
+        without one are credited with a small share of their curvature instead. Separable rows
+        have no minimum without a penalty, so an objective that has all but vanished counts too.
         """
+        if point.value <= 1e-12 * self.weights.sum():
+            return True
         gap = np.vdot(point.gradient, point.gradient / self._firmness) / 2
         return bool(gap <= tol * point.value)
 

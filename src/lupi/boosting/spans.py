@@ -1,15 +1,16 @@
 """Entity labels and the spans that they mark."""
 
+import re
 from collections.abc import Sequence
+
+_LABEL = re.compile(r"O|[BI]-.+")
 
 
 def to_iob2(labels: Sequence[str]) -> list[str]:
     """The same entities with `B-` at the start of each: an `I-` that continues none opens one."""
     result, previous = [], "O"
     for label in labels:
-        if label != "O" and not (
-            isinstance(label, str) and label[:2] in ("B-", "I-") and label[2:]
-        ):
+        if not (isinstance(label, str) and _LABEL.fullmatch(label)):
             raise ValueError(f"{label!r} is not an entity label: use 'O', 'B-TYPE' or 'I-TYPE'.")
         opens = label[0] == "I" and previous[2:] != label[2:]
         result.append("B" + label[1:] if opens else str(label))

@@ -258,14 +258,16 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
     def _naming(self, position: int) -> Iterator[None]:
         try:
             yield
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             name = self.hidden_names_in_[position] if self.hidden_names_in_ else position
             reason = str(error).replace("Column 0", "It").replace(" in column 0", "")
             raise ValueError(f"Hidden column {name!r}: {reason}") from None
 
     def _units(self, inputs: Any, codes: np.ndarray) -> Units:
         if sparse.issparse(inputs):
-            inputs = sparse.csr_array(inputs)
+            # SciPy sorts and merges entries in place when it needs to, which must not touch X.
+            inputs = sparse.csr_array(inputs, copy=not inputs.has_canonical_format)
+            inputs.sum_duplicates()
         inputs = inputs.astype(np.float64, copy=False)
 
         def arrange(distributions: list[sparse.csr_array]) -> Design:
