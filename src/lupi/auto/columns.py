@@ -44,9 +44,11 @@ class Columns:
         low, high = values.min(axis=0), values.max(axis=0)
         # The encoder has put 0 in the missing cells.
         two_valued = ((values == low) | (values == high) | (values == 0)).all(axis=0)
-        tails = np.where(two_valued, 0.0, tail)
-        _squash(values, tails)
         share = weight / weight.sum()
+        # A Gaussian column, of kurtosis 3, is left nearly as it is.
+        kurtosis = share @ np.square(np.square(values))
+        tails = np.where(two_valued, 0.0, tail * 3 / np.clip(kurtosis - 2.5, 0.75, 4))
+        _squash(values, tails)
         deviation = np.sqrt(np.maximum(share @ values**2 - (share @ values) ** 2, 0))
         spread = np.where(two_valued, (high - low) / step, deviation)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=high > low)

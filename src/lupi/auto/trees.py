@@ -16,7 +16,6 @@ _PATIENCE = 10
 _PROGRESS = 1e-4
 # Below this many rows, threads cost more than they save.
 _THREADED = 20_000
-P: dict = {}
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Trees:
     def __call__(self, X: Matrix) -> Floats:
         import lightgbm
 
+        if not self.text:
+            return np.tile(self.start, (X.shape[0], 1))
         booster = lightgbm.Booster(model_str=self.text)
         raw = booster.predict(_for_lightgbm(X), raw_score=True, num_threads=_threads(X))
         return _logits(np.asarray(raw), self.start)
@@ -57,7 +58,9 @@ def boost(rows: Rows, lesson: Lesson, seed: int) -> Trees:
 
     X = rows.X[train]
     parameters = _parameters(rows.count(train), X, rows.n_classes, seed)
-    data = lightgbm.Dataset(_for_lightgbm(X))
+    data = lightgbm.Dataset(_for_lightgbm(X), params=parameters, free_raw_data=False).construct()
+    if not any(data.feature_num_bin(column) > 1 for column in range(X.shape[1])):
+        return Trees("", start)  # With nothing to split on, LightGBM would raise.
     booster = lightgbm.train(
         {**parameters, "objective": derivatives},
         data,
@@ -92,7 +95,7 @@ def _parameters(count: float, X: Matrix, n_classes: int, seed: int) -> dict[str,
         "num_threads": _threads(X),
         "seed": seed,
         "verbosity": -1,
-    } | P
+    }
 
 
 def _logits(raw: Floats, start: Floats) -> Floats:

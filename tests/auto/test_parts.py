@@ -1,0 +1,146 @@
+"""The numerical parts of AutoClassifier, each against something independent."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
+from scipy.linalg import null_space
+from sklearn import linear_model
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
+
+from lupi.auto import logistic, ridge
+from lupi.auto.basis import Basis, weighted_sum
+from lupi.auto.blend import Link, fit_weights, log_loss, softmax
+from lupi.auto.columns import Columns
+from lupi.auto.rows import Rows
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def draw_targets(rng, logits):
+    return np.eye(logits.shape[1])[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
+
+
+@pytest.mark.parametrize("width", [4, 60])
+def test_ridge_equals_scikit_learn(rng, width):
+    X, Y, weight = rng.normal(size=(30, width)), rng.normal(size=(30, 3)), rng.uniform(1, 3, 30)
+    expected = linear_model.Ridge(0.7).fit(X, Y, weight)
+    coef, intercept = ridge.Ridge(X, weight).solve(Y, 0.7)
+    assert_allclose(coef, expected.coef_.T)
+    assert_allclose(intercept, expected.intercept_)
+
+
+@pytest.mark.parametrize("width", [4, 60])
+def test_evidence_equals_the_gaussian_integral(rng, width):
+    X = rng.normal(size=(30, width)) / np.sqrt(width)
+    y = X @ rng.normal(size=width) + rng.normal(size=30)
+    contrasts = null_space(np.ones((1, 30)))
+    A, b = contrasts.T @ X, contrasts.T @ y
+    covariances = [np.eye(29) + A @ A.T / penalty for penalty in ridge._PENALTIES]
+    logs = [
+        -np.linalg.slogdet(C)[1] / 2 - 29 / 2 * np.log(b @ np.linalg.solve(C, b) / (b @ b))
+        for C in covariances
+    ]
+    penalty, evidence = ridge.Ridge(X, np.ones(30)).evidence(y[:, None], 1)
+    assert evidence == pytest.approx(special.logsumexp(logs) - np.log(len(logs)))
+    assert np.log(penalty) == pytest.approx(special.softmax(logs) @ np.log(ridge._PENALTIES))
+
+
+@pytest.mark.parametrize(
+    ("container", "own_columns"), [(np.array, False), (np.array, True), (sparse.csr_array, False)]
+)
+def test_features_reproduce_the_kernel_and_the_model(rng, container, own_columns):
+    landmarks, X = rng.normal(size=(20, 6)), rng.normal(size=(9, 6))
+    emphasis = rng.uniform(size=6)
+    basis = Basis(container(landmarks), emphasis, np.ones(6), own_columns=own_columns)
+    A, B = (rows * np.sqrt(emphasis / emphasis.sum()) for rows in (X, landmarks))
+    features = basis.features(container(X))
+    expected = 0.3 * A @ B.T + rbf_kernel(A, B, gamma=0.4)
+    assert_allclose(features @ basis.features(container(landmarks)).T, expected, atol=1e-4)
+    coef, intercept = rng.normal(size=(features.shape[1], 3)), rng.normal(size=3)
+    assert_allclose(basis.model(coef, intercept)(container(X)), features @ coef + intercept)
+
+
+def test_merged_models_equal_their_sum(rng):
+    landmarks, X = rng.normal(size=(20, 6)), rng.normal(size=(2100, 6))
+    bases = [Basis(landmarks, rng.uniform(size=6), np.ones(6), own_columns=False) for _ in "abc"]
+    parts = [
+        (bases[index].model(rng.normal(size=(20, 3)), rng.normal(size=3)), weight)
+        for index, weight in [(0, 0.5), (1, 0.2), (0, 0.3), (2, 0.0)]
+    ]
+    matrix, shift = rng.normal(size=(3, 3)), rng.normal(size=3)
+    merged = weighted_sum(parts).mapped(matrix, shift)
+    assert len(merged.metrics) == 2
+    assert_allclose(merged(X), sum(weight * model(X) for model, weight in parts) @ matrix + shift)
+
+
+def test_log_loss_survives_huge_logits(rng):
+    logits, targets = 1e3 * rng.normal(size=(8, 3)), rng.dirichlet(np.ones(3), 8)
+    expected = -np.sum(targets * special.log_softmax(logits, axis=1))
+    assert log_loss(logits, targets, np.ones(8)) == pytest.approx(expected)
+    assert_allclose(softmax(logits), special.softmax(logits, axis=1))
+
+
+def test_many_rows_decide_the_weights_and_few_do_not(rng):
+    logits = rng.normal(size=(3, 20_000, 3))
+    targets = draw_targets(rng, 1.5 * logits[0] + 0.5 * logits[1] - logits[2] / 10 + [1, 0, 0])
+    prior = np.array([0.2, 0.4, 0.4])
+    weights, offset = fit_weights(logits, targets, np.ones(20_000), prior)
+    assert_allclose(weights, [1.5, 0.5, 0], atol=0.06)
+    assert weights[2] == 0
+    assert_allclose(offset - offset[2], [1, 0, 0], atol=0.07)
+    weights, _ = fit_weights(logits[:, :10], targets[:10], np.ones(10), prior)
+    assert_allclose(weights / weights.sum(), prior, atol=0.2)
+
+
+def test_link_never_turns_the_ranking_round(rng):
+    y = np.arange(200) % 2
+    misleading = np.eye(2)[1 - y] + rng.normal(size=(200, 1)) * [1, -1]
+    logits = Link.fit(misleading, np.eye(2)[y], np.ones(200))(misleading)
+    assert_array_equal(np.argsort(softmax(logits)[:, 1]), np.argsort(misleading @ [-1, 1]))
+    assert_allclose(softmax(logits), 0.5, atol=0.05)
+
+
+def test_link_unmasks_a_middle_class(rng):
+    y = np.arange(600) % 3
+    x = np.column_stack([4.0 * y + rng.normal(size=600), rng.normal(size=600)])
+    scores = linear_model.LinearRegression().fit(x, np.eye(3)[y]).predict(x)
+    proba = softmax(Link.fit(scores, np.eye(3)[y], np.ones(600))(scores))
+    assert roc_auc_score(y == 1, scores[:, 1]) < 0.6
+    assert roc_auc_score(y == 1, proba[:, 1]) > 0.97
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_logistic_equals_scikit_learn(rng, container):
+    X, weight = rng.normal(size=(300, 5)) + 3, rng.uniform(0.5, 2, 300)
+    targets = draw_targets(rng, (X - 3) @ rng.normal(size=(5, 3)))
+    _, model = logistic._solve(container(X), 0.5, targets, weight, 2.0, np.zeros((6, 3)))
+    expected = linear_model.LogisticRegression(C=0.5**2 / 2.0, tol=1e-9, max_iter=1000)
+    expected.fit(X, targets.argmax(axis=1), weight)
+    assert_allclose(softmax(model(X)), expected.predict_proba(X), atol=5e-3)
+
+
+def test_columns_tame_outliers_and_rare_values_and_mark_gaps(rng):
+    frame = pd.DataFrame({"size": rng.normal(size=100), "rare": np.arange(100) == 0})
+    frame.loc[1, "size"] = 1e4
+    frame["first"] = frame["second"] = np.where(np.arange(100) < 30, np.nan, rng.normal(size=100))
+    columns, values = Columns.fit(frame, np.ones(100), 1.0, 1.4)
+    assert_allclose(columns.transform(frame), values)
+    assert np.ptp(values[:, 1]) == pytest.approx(1.4)
+    assert_array_equal(values[:, 4:], 1.4 * frame[["first"]].isna())
+    assert columns.transform(frame.assign(size=1e9))[0, 0] < 60
+
+
+def test_thinning_keeps_rare_classes_and_the_class_shares(rng):
+    y = np.repeat([0, 1, -1], [5000, 40, 3000])
+    X = rng.normal(size=(len(y), 3))
+    thin = Rows.arrange(X, y, np.ones(len(y)), None, None, np.random.RandomState(0)).thinned(1000)
+    assert len(thin.y) == pytest.approx(1000, rel=0.1)
+    assert np.sum(thin.y == 1) == 40
+    assert thin.labelled.all()
+    assert np.average(thin.y, weights=thin.weight) == pytest.approx(40 / 5040, rel=0.1)
