@@ -66,6 +66,15 @@ def test_large_sparse_problems_reach_the_optimum(model):
     assert_optimal(model, X, y, H, sparse.csr_array)
 
 
+@pytest.mark.parametrize("model", [m for m in CONVEX if m.loss == "hinge"], ids=name)
+def test_coordinate_ascent_alone_solves_wide_hinge_problems(model, monkeypatch):
+    monkeypatch.delattr("lupi.solvers.newton.minimize")
+    X, y, H = make_problem(300, 1500, 3, missing=0.2)
+    X[np.abs(X) < 2.4] = 0
+    fitted = clone(model).set_params(alpha=30).fit(sparse.csr_array(X), y, hidden=H)
+    assert fitted.objective_ == pytest.approx(optimum(fitted, X, y, H), rel=1e-4)
+
+
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
 def test_a_sampled_hessian_reaches_the_optimum(loss):
     X, y, H = make_problem(2500, 4, 2, missing=0.2)

@@ -43,7 +43,8 @@ class Columns:
     def __init__(self, X: Matrix, weight: Floats) -> None:
         self.X = X
         self.width = X.shape[1] + 1
-        self.centre = transposed_product(X, weight) / weight.sum()
+        self.total_weight = float(weight.sum())
+        self.centre = transposed_product(X, weight) / self.total_weight
         self._copy: Floats | None = None
         if X.shape[0] * X.shape[1] <= 8 * BLOCK and not sparse.issparse(X):
             self._copy = self._centred(X)

@@ -12,8 +12,9 @@ from lupi.solvers.arrays import Floats
 from lupi.solvers.design import Columns, LinearScores
 from lupi.solvers.hinge_passes import LEVEL, Model, Rows, sweep
 from lupi.solvers.losses import MarginLoss
-from lupi.solvers.newton import Solution
-from lupi.solvers.terms import Loss, Terms
+from lupi.solvers.newton import Solution, gradient_gap
+from lupi.solvers.relationship import Ties
+from lupi.solvers.terms import Loss
 
 _FROZEN = 1e-300  # A sharpness at which a loss leaves its multipliers as they are.
 
@@ -22,54 +23,53 @@ def ascend(
     design: LinearScores,
     rows: MarginLoss,
     loss: Loss,
+    ties: Ties | None,
     *,
     tol: float,
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    """Minimize `loss`, which is the hinge loss `rows` plus at most a linear term.
+    """Minimize `loss`: the hinge loss `rows`, the relationship term if `ties`, and a linear term.
 
     A result that has not converged is still a good start for Newton's method.
     """
     penalty = design.penalty
     intercepts = np.flatnonzero(penalty == 0)
-    spaces = [design.primary, design.hidden] if design.hidden else [design.primary]
     multipliers = loss.first_multipliers() if start is None else start.multipliers
-    levels = np.zeros(len(spaces)) if start is None else start.theta[intercepts]
+    levels = np.zeros(len(intercepts)) if start is None else start.theta[intercepts]
+    problem = rows.y, rows.weight, rows.margin, design.slots, rows.hidden_weight, rows.coupling
+    shuffle = np.arange(len(rows.y)), np.ones(1, np.uint64)
 
-    def dual_point(multipliers: Floats) -> tuple[Terms, Floats, Floats]:
-        """The terms at zero scores, the dual's coefficients, and the constraints' residuals."""
+    def dual_point(multipliers: Floats) -> tuple[Floats, Floats, Floats, float]:
+        """Feasible multipliers, their coefficients, constraint residuals and dual value."""
         terms = loss(np.zeros_like(multipliers), multipliers, _FROZEN)
         pulled = -design.pull(terms.slopes)
         theta = np.divide(pulled, penalty, out=np.zeros(len(penalty)), where=penalty > 0)
+        if ties is not None:
+            theta[: design.split] -= ties.correction(theta[: design.split])
+        theta[intercepts] = 0.0
+        value = terms.lagrangian - 0.5 * float(pulled @ theta)
         theta[intercepts] = levels
-        return terms, theta, pulled[intercepts]
+        return terms.multipliers, theta, pulled[intercepts], value
 
-    terms, theta, residuals = dual_point(multipliers)
-    order, n_iter, converged = np.arange(len(rows.y)), 0, False
+    multipliers, theta, residuals, lower_bound = dual_point(multipliers)
+    n_iter, converged = 0, False
     while n_iter < max_iter and not converged:
-        models = [
-            _model(
-                space,
-                theta[end + 1 - space.width : end + 1],
-                penalty[end - 1],
-                residual,
-                rows.weight,
-            )
-            for space, end, residual in zip(spaces, intercepts, residuals, strict=True)
-        ]
-        multipliers, lower_bound = terms.multipliers, terms.lagrangian - 0.5 * penalty @ theta**2
-        problem = rows.y, rows.weight, rows.margin, design.slots, rows.hidden_weight, rows.coupling
-        passes = Rows(*problem, _hidden_passes(design), multipliers, order, np.ones(1, np.uint64))
+        split = design.split
+        models = [_model(design.primary, theta[:split], penalty[0], residuals[0], ties)]
+        if design.hidden is not None:
+            models.append(_model(design.hidden, theta[split:], penalty[split], residuals[1], None))
+        passes = Rows(*problem, _hidden_passes(design), multipliers, *shuffle)
         sweep(models[0], models[-1], passes, lower_bound, 0.5 * tol)
         levels[:] = [model.state[LEVEL] for model in models]
 
         # The sweep's own gap mixes moments, and its coefficients gather rounding errors.
-        terms, theta, residuals = dual_point(multipliers)
+        multipliers, theta, residuals, lower_bound = dual_point(multipliers)
         scores = design.scores(theta)
-        reached = loss(scores, multipliers, _FROZEN)
-        objective = reached.exact + 0.5 * float(penalty @ theta**2)
-        gap = reached.exact - reached.lagrangian + np.abs(residuals) @ (1 + np.abs(levels))
+        terms = loss(scores, multipliers, _FROZEN)
+        objective = terms.exact + 0.5 * float(penalty @ theta**2)
+        gradient = design.pull(terms.slopes) + penalty * theta
+        gap = terms.exact - terms.lagrangian + gradient_gap(gradient, theta, penalty, intercepts)
         n_iter, converged = n_iter + 1, bool(gap <= tol * (objective - gap))
     return Solution(theta, scores, multipliers, objective, n_iter, converged)
 
@@ -84,7 +84,9 @@ def _hidden_passes(design: LinearScores) -> int:
     return int(ratio) if ratio >= 4 else 0
 
 
-def _model(columns: Columns, theta: Floats, alpha: float, residual: float, weight: Floats) -> Model:
+def _model(
+    columns: Columns, theta: Floats, alpha: float, residual: float, ties: Ties | None
+) -> Model:
     X, centre, coef = columns.X, columns.centre, theta[:-1].copy()
     if sparse.issparse(X):
         layout = X.data, X.indices, X.indptr.astype(np.intp)
@@ -92,7 +94,10 @@ def _model(columns: Columns, theta: Floats, alpha: float, residual: float, weigh
         starts = np.arange(len(X) + 1) * X.shape[1]
         layout = np.ascontiguousarray(X).ravel(), np.empty(0, np.int32), starts
     on_centre, norms = columns.row_geometry
+    tied = np.empty((len(norms), 0)) if ties is None else ties.rows
+    if ties is not None:
+        norms = np.maximum(norms - np.einsum("ij,ij->i", tied, tied), 1e-12 * norms)
     # The intercept acts as one more column, whose square is a share of a typical row's.
-    proximal = max(0.1 * norms.sum() / len(norms) / alpha, 1 / weight.sum())
+    proximal = max(0.1 * norms.sum() / alpha, len(norms) / columns.total_weight) / len(norms)
     state = np.array([0.0, centre @ coef, centre @ centre, theta[-1], residual, proximal, alpha])
-    return Model(*layout, on_centre, norms, coef, state)
+    return Model(*layout, on_centre, norms, tied, coef, np.zeros(tied.shape[1]), state)

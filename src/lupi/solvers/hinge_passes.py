@@ -21,8 +21,10 @@ class Model(NamedTuple):
     indices: Any
     indptr: Indices
     on_centre: Floats  # Each row's inner product with the centre.
-    norms: Floats  # Each row's squared distance from the centre.
+    norms: Floats  # Each row's squared distance from the centre, less that of its ties.
+    ties: Floats  # The rows' inner products are lowered by ties @ ties.T.
     coef: Floats
+    tied: Floats  # What the moves so far have added up to along `ties`.
     state: Floats
 
 
@@ -52,6 +54,8 @@ def _score(model: Model, i: int) -> float:
     else:
         for j in range(len(values)):
             total += values[j] * coef[j]
+    for j in range(len(model.tied)):
+        total -= model.ties[i, j] * model.tied[j]
     total -= state[_ON_CENTRE] + state[_SHIFT] * (model.on_centre[i] - state[_CENTRE_NORM])
     return total + state[LEVEL] + state[_PROXIMAL] * state[_RESIDUAL]
 
@@ -69,6 +73,8 @@ def _move(model: Model, i: int, signed_change: float) -> None:
     else:
         for j in range(len(values)):
             coef[j] += amount * values[j]
+    for j in range(len(model.tied)):
+        model.tied[j] += amount * model.ties[i, j]
     state[_SHIFT] += amount
     state[_ON_CENTRE] += amount * model.on_centre[i]
     state[_RESIDUAL] += signed_change

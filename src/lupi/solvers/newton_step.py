@@ -24,7 +24,7 @@ class NewtonSystem:
         width = len(design.penalty)
         self.direct = width <= ALWAYS_FACTOR
         # A Hessian from a sample of the rows gives nearly as good a step at a fraction of the cost.
-        self.sample_size = max(1000.0, 30 * width, design.size / width / 25) if sample else np.inf
+        self.sample_size = max(1000.0, 30.0 * width, design.size / width / 25) if sample else np.inf
 
     def sample_more(self) -> None:
         self.sample_size *= 3

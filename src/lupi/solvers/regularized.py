@@ -1,6 +1,7 @@
 """The plain objective with the loss inequality term, the relationship term, both or neither."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lupi.solvers.intercept import hinge_midpoint
 from lupi.solvers.losses import HINGE, LOGISTIC, MarginLoss, losses_and_slopes
 from lupi.solvers.newton import Solution
 from lupi.solvers.newton_step import ALWAYS_FACTOR
-from lupi.solvers.relationship import Covariances, WithRelationship
+from lupi.solvers.relationship import Covariances, Ties, WithRelationship
 from lupi.solvers.terms import Loss, Terms
 
 _ASCENT_ITERATIONS = 5  # Ascent that takes longer has met bad conditioning.
@@ -36,6 +37,23 @@ class Objective:
         squash = self.rows.kind == LOGISTIC
         return WithRelationship(
             self.rows, self.covariances, self.rows.y, self.rpr_coupling, squash=squash
+        )
+
+    @property
+    def suits_ascent(self) -> bool:
+        width, n_rows = len(self.design.penalty), self.design.n_rows
+        if self.rows.kind != HINGE:
+            return False
+        if self.covariances is None:
+            return width > min(ALWAYS_FACTOR, n_rows / 4)
+        return width > ALWAYS_FACTOR >= self.covariances.width
+
+    @cached_property
+    def ties(self) -> Ties | None:
+        if self.covariances is None:
+            return None
+        return Ties(
+            self.covariances, self.design.primary, self.design.penalty[0], self.rpr_coupling
         )
 
     def concave_part(self, scores: Floats) -> tuple[float, Floats]:
@@ -82,10 +100,11 @@ def _minimize(
 ) -> Solution:
     """Newton's method, after a try of coordinate ascent where Newton steps are dear."""
     design, rows, spent = objective.design, objective.rows, 0
-    many = len(design.penalty) > min(ALWAYS_FACTOR, design.n_rows / 4)
-    if rows.kind == HINGE and objective.covariances is None and many:
+    if objective.suits_ascent:
         rounds = min(_ASCENT_ITERATIONS, max_iter)
-        start = hinge_dual.ascend(design, rows, loss, tol=tol, max_iter=rounds, start=start)
+        start = hinge_dual.ascend(
+            design, rows, loss, objective.ties, tol=tol, max_iter=rounds, start=start
+        )
         if start.converged or start.n_iter == max_iter:
             return start
         spent = start.n_iter

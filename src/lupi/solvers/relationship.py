@@ -18,7 +18,7 @@ class Covariances:
     """
 
     def __init__(self, hidden: Matrix, rows: Indices, weight: Floats) -> None:
-        self.n_rows = len(weight)
+        self.n_rows, self.width = len(weight), hidden.shape[1]
         self.rows: Indices | slice = rows if len(rows) < len(weight) else slice(None)
         self.weight = weight[self.rows]
         self._hidden = hidden
@@ -45,7 +45,7 @@ class Covariances:
         rows = np.arange(self.n_rows)[self.rows]
         stride = 1 if stretch is None else max(1, int(len(rows) / sample_size))
         weight = stride * (self.weight if stretch is None else self.weight * stretch[self.rows])
-        R = np.zeros((len(self._centre), columns.width))
+        R = np.zeros((self.width, columns.width))
         step = stride * max(BLOCK // columns.width, len(R))
         for start in range(0, len(rows), step):
             some = slice(start, start + step, stride)
@@ -58,6 +58,40 @@ class Covariances:
             self._linear_gram = R.T @ R
             return self._linear_gram
         return R.T @ R
+
+
+class Ties:
+    """The relationship term as a change of the dual's inner products.
+
+    It makes the penalty's matrix alpha I + strength R.T R, with R = `covariances.of` applied to
+    the columns. The inverse is (I - R.T M R) / alpha, with M = (alpha / strength I + R R.T)^-1 as
+    small as the hidden columns are few. `rows @ rows.T` is X R.T M R X.T.
+    """
+
+    def __init__(
+        self, covariances: Covariances, columns: Columns, alpha: float, coupling: float
+    ) -> None:
+        self.covariances, self.columns = covariances, columns
+        basis = np.eye(covariances.width)
+        spread = np.column_stack([covariances.spread(unit) for unit in basis])
+        # As many hidden columns at a time as keeps the coefficients for them small.
+        step = max(1, 8 * BLOCK // columns.width)
+        blocks = [spread[:, start : start + step] for start in range(0, len(basis), step)]
+        products = np.hstack([columns.scores(self._without_level(block)) for block in blocks])
+        values, vectors = np.linalg.eigh(spread.T @ products)
+        ridge = alpha * covariances.weight.sum() / coupling
+        self._root = vectors / np.sqrt(np.maximum(values, 0) + ridge)
+        self.rows = products @ self._root
+
+    def _without_level(self, slopes: Floats) -> Floats:
+        pulled = self.columns.pull(slopes)
+        pulled[-1] = 0.0  # It is zero but for rounding, since the hidden columns are centred.
+        return pulled
+
+    def correction(self, theta: Floats) -> Floats:
+        """R.T M R @ theta."""
+        sums = self.covariances.of(self.columns.scores(theta))
+        return self._without_level(self.covariances.spread(self._root @ (sums @ self._root)))
 
 
 class WithRelationship:
