@@ -74,7 +74,7 @@ class Basis:
         self, landmarks: Matrix, emphasis: Floats, variance: Floats, *, own_columns: bool
     ) -> None:
         self._landmarks = landmarks
-        self._metric = emphasis / max(emphasis @ variance, 1e-12)
+        self._metric = emphasis / max(float(emphasis @ variance), 1e-12)
         self._own_columns = own_columns and len(emphasis) <= NARROW
         kernel = _kernel(landmarks, landmarks, self._metric, linear=not self._own_columns)
         kernel.flat[:: len(kernel) + 1] += _JITTER

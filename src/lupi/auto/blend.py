@@ -110,7 +110,7 @@ def _newton(
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
         blend = np.einsum("w,wik->ik", point[:n_ways], logits) + point[n_ways:]
-        departed = (point - start) @ precision @ (point - start)
+        departed = float((point - start) @ precision @ (point - start))
         return log_loss(blend, targets, weight) + departed / 2, blend
 
     point = start

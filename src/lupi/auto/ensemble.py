@@ -48,7 +48,8 @@ def fit_ensemble(rows: Rows, seed: int) -> tuple[Ensemble, list[dict[str, Any]]]
     scores = weighted_sum(
         [(way.final[0], share) for way, share in zip(kernels, weights, strict=False)]
     )
-    parts = [(scores.mapped(link.matrix, weights[:split].sum() * link.shift + offset), 1.0)]
+    shift = weights[:split].sum() * link.shift + offset
+    parts: list[tuple[Any, float]] = [(scores.mapped(link.matrix, shift), 1.0)]
     for way, share in zip(ways[split:], weights[split:], strict=True):
         parts += [(model, float(share) / len(way.final)) for model in way.final if share]
     trees = [part for part in parts if isinstance(part[0], Trees)]

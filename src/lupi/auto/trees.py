@@ -78,6 +78,7 @@ def _parameters(count: float, X: Matrix, n_classes: int, seed: int) -> dict[str,
     # Many rows can bear longer steps, which keeps the time in proportion.
     rate = float(np.clip(0.1 * (count / 7000) ** (1 / 3), 0.1, 0.2))
     return {
+        "objective": "none",
         "num_class": 1 if n_classes == 2 else n_classes,
         "learning_rate": rate,
         "num_iterations": round(50 / rate),
