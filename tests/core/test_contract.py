@@ -36,12 +36,10 @@ def exact(name, parameters):
     return estimator.set_params(**{k: v for k, v in wanted.items() if k in estimator.get_params()})
 
 
-ESTIMATORS = []
-for case in [*((name, {}) for name in METHODS), *VARIANTS]:
-    try:
-        ESTIMATORS.append(exact(*case))
-    except ImportError:  # UNTIL-ALL-EXIST
-        continue
+# Without a slack penalty, linear SVM+ has the optimum w = 0 on these problems.
+SETTINGS = {"svm-plus": {"slack_penalty": 2.0}}
+ESTIMATORS = [exact(name, SETTINGS.get(name, {})) for name in METHODS]
+ESTIMATORS += [exact(*variant) for variant in VARIANTS]
 
 
 @pytest.fixture(params=ESTIMATORS, ids=lambda estimator: type(estimator).__name__)

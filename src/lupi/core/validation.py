@@ -151,7 +151,7 @@ def observed_rows(hidden: Any) -> NDArray[np.bool_]:
     missing = np.asarray(pd.isna(hidden), dtype=bool)
     if missing.size and not missing.any():
         return np.ones(len(missing), dtype=bool)
-    return ~missing.all(axis=1)
+    return np.asarray(~missing.all(axis=1))
 
 
 def _as_table(hidden: Any) -> Any:
@@ -164,7 +164,7 @@ def _as_table(hidden: Any) -> Any:
     if isinstance(hidden, list | tuple):
         hidden = _from_list(hidden)
     elif isinstance(hidden, np.ma.MaskedArray):
-        hidden = np.where(hidden.mask, None, hidden.data)
+        hidden = np.where(np.ma.getmaskarray(hidden), np.array(None), hidden.data)
     array = np.asarray(hidden)
     if array.ndim not in (1, 2):
         raise ValueError(f"hidden must have one or two dimensions, but has shape {array.shape}.")

@@ -141,12 +141,12 @@ class _State:
 
     def step(self, guide: Terms, gradient: Floats, accuracy: float) -> None:
         step = self.system.step(guide, gradient, accuracy)
-        bend = self.design.penalty @ step**2
+        slope, bend = float(self.shrink @ step), float(self.design.penalty @ step**2)
         if not math.isfinite(bend):
             self.objective = math.nan
             return
         change = self.design.scores(step)
-        line = Line(self.loss, self.multipliers, self.sharpness, change, self.shrink @ step, bend)
+        line = Line(self.loss, self.multipliers, self.sharpness, change, slope, bend)
         origin = line.point(0.0, self.scores, self.terms)
         point = line.search(origin)
 
