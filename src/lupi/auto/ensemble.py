@@ -41,8 +41,9 @@ def fit_ensemble(rows: Rows, seed: int) -> tuple[Ensemble, list[dict[str, Any]]]
 
     # The kernel ways give least-squares scores, which one link turns into logits.
     held_out, split = np.array([_held_out(rows, way) for way in ways]), len(kernels)
-    link = Link.fit(np.average(held_out[:split], axis=0, weights=prior[:split]), targets, weight)
-    held_out[:split] = link(held_out[:split])
+    expected = np.average(held_out[:split], axis=0, weights=prior[:split])
+    link = Link.fit(expected, targets, weight)
+    held_out[:split] = _held_out_logits(rows, held_out[:split], expected, link)
     weights, offset = fit_weights(held_out, targets, weight, prior / prior.sum())
 
     scores = weighted_sum(
@@ -65,6 +66,22 @@ def fit_ensemble(rows: Rows, seed: int) -> tuple[Ensemble, list[dict[str, Any]]]
         for way, share, logits in zip(ways, weights / weights.sum(), held_out, strict=True)
     ]
     return Ensemble(smooth, [part[0] for part in trees], [part[1] for part in trees]), records
+
+
+def _held_out_logits(rows: Rows, scores: Floats, expected: Floats, link: Link) -> Floats:
+    """Logits about as good as those of new rows will be.
+
+    With several classes the link has enough parameters to flatter the rows that it was fitted
+    on, while links fitted on the other folds are too weak. Their mean calibrates well.
+    """
+    logits = link(scores)
+    if rows.n_classes == 2:
+        return logits
+    targets, weight = rows.targets[rows.labelled], rows.weight[rows.labelled]
+    for train in (each[rows.labelled] for each in rows.training_sets[:-1]):
+        others = Link.fit(expected[train], targets[train], weight[train])
+        logits[:, ~train] += others(scores[:, ~train])
+    return logits / 2
 
 
 def _held_out(rows: Rows, way: Way) -> Floats:
