@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from measure import seconds
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
 from lupi import SequenceTagger
 from lupi.io.conll import read_conll
@@ -26,24 +25,20 @@ def main(folder=DEFAULT):
     X, tags, y = zip(*(pool[i] for i in chosen), strict=True)
     hidden = [*tags[:N_TAGGED], *[None] * (len(X) - N_TAGGED)]
 
-    tagger = SequenceTagger()
-    with threadpool_limits(1):
-        tagger.fit(X, y, hidden=hidden)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"peak memory of the process  {peak / 1e9:.2f} GB")
-
     # The peer gets F1 ready made. Our time includes making it, and fitting q0.
     training = SequenceTagger()._start_fit(X, y, hidden, None)
     inputs = training.units.arrange([]).inputs
-    peer = LogisticRegression()
+    tagger, peer = SequenceTagger(), LogisticRegression()
     ours, theirs = seconds(
-        lambda: tagger.fit(X, y, hidden=hidden), lambda: peer.fit(inputs, training.y), repeats=2
+        lambda: tagger.fit(X, y, hidden=hidden), lambda: peer.fit(inputs, training.y), repeats=1
     )
     print(
         f"{inputs.shape[0]:,} tokens, {inputs.shape[1]:,} sparse inputs, {len(tagger.tags_)} tags"
     )
     print(f"training  {ours:.1f} s, LogisticRegression {theirs:.1f} s, ratio {ours / theirs:.2f}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"peak memory of this whole process  {peak / 1e9:.2f} GB")
 
     X, tags, _ = zip(*(sentence for document in corpus.test for sentence in document), strict=True)
     calls = {

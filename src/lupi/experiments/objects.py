@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from lupi.boosting.bags import BagBoostingClassifier
 from lupi.experiments.incomplete import Progress, Record, Rows, compare_models, run_seeds
 
-_ALPHAS = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
+_ALPHAS = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)
 _TRAIN, _HELD_OUT = 0.5, 0.2  # shares of each class; the rest is the test set
 _MIN_IMAGES = 5
 _N_WORDS, _WORDS_A_PATCH = 400, 5
