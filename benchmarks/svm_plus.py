@@ -1,13 +1,14 @@
 """SVM+ against scikit-learn's SVMs on the visible columns alone, and memory on many rows.
 
-python benchmarks/svm_plus.py [kernel] [linear] [rank] [cache]
+python benchmarks/svm_plus.py [rank] [cache] [kernel] [linear]
 """
 
+import resource
 import sys
 import time
 
 import numpy as np
-from measure import extra_bytes, seconds
+from measure import seconds
 from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
 
@@ -52,28 +53,30 @@ def linear():
     print(f"  the correcting function has deviation {np.std(H @ model.hidden_coef_[0]):.2f}")
 
 
-def peak_memory(model, n_rows):
-    X, y, H = problem(n_rows)
+def peak_memory(model, X, y, H):
     model.fit(X[:100], y[:100], hidden=H[:100])
     start = time.thread_time()
     with threadpool_limits(1):
-        peak = extra_bytes(lambda: model.fit(X, y, hidden=H))
+        model.fit(X, y, hidden=H)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # In kilobytes on Linux.
     print(
-        f"{n_rows:,} rows: {type(model).__name__} allocates {peak / 2**20:.0f} MB "
-        f"and takes {time.thread_time() - start:.0f} s"
+        f"{len(y):,} rows: {type(model).__name__} takes {time.thread_time() - start:.1f} s, "
+        f"and the process has peaked at {peak / 1024:.0f} MB"
     )
 
 
 def rank():
-    peak_memory(RankTransferClassifier(), 10_000)
+    X, y, H = problem(10_000)
+    # Hidden columns that say nothing about y would leave few pairs to rank.
+    peak_memory(RankTransferClassifier(), X, y, H + y[:, None] / 2)
 
 
 def cache():
     """This part takes several minutes."""
-    peak_memory(SVMPlusClassifier(**RBF), 30_000)
+    peak_memory(SVMPlusClassifier(**RBF), *problem(30_000))
 
 
 if __name__ == "__main__":
-    for part in kernel, linear, rank, cache:
+    for part in rank, cache, kernel, linear:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

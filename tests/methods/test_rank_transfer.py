@@ -3,6 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -79,3 +81,18 @@ def test_memory_does_not_grow_with_the_pairs():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30 * 2**20  # One number for each of the 24 million pairs would be 180 MB.
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_coordinate_ascent_reaches_the_optimum_of_newton_steps(container, monkeypatch):
+    X, y, H = make_problem(40, 30, 3, missing=0.3)
+    X[np.abs(X) < 0.5] = 0
+    X[np.argmin(y)] = X[np.argmax(y)]  # A pair at distance 0.
+    model = RankTransferClassifier(C=0.1, tol=1e-9)
+    expected = clone(model).fit(X, y, hidden=H)
+    monkeypatch.setattr(ranking, "ALWAYS_FACTOR", 10)
+    monkeypatch.setattr(ranking, "_ASCENT_ITERATIONS", model.max_iter)
+    model.fit(container(X), y, hidden=H)
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-3)

@@ -4,13 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.utils.extmath import safe_sparse_dot
 
 from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
 from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
 from lupi.solvers import newton
-from lupi.solvers.arrays import Floats, Matrix
-from lupi.solvers.kernel_matrix import KernelMatrix
+from lupi.solvers.arrays import Floats
+from lupi.solvers.kernel_matrix import KernelMatrix, linear
 from lupi.solvers.products import transposed_product
 
 if TYPE_CHECKING:
@@ -32,14 +31,16 @@ class TiedSVMClassifier(TwoSpaceClassifier):
         self, problem: BinaryProblem, loss: "TiedLoss", hidden_alpha: float
     ) -> tuple[BinaryFit, float]:
         """The fit, and the variance of its scores f (infinite without hidden information)."""
-        linear = not (problem.primary.kernel or (problem.hidden and problem.hidden.kernel))
-        n_rows = len(problem.y)
-        # With kernels, Newton steps hold about eight matrices of the size of the kernel's.
-        newton_fits = linear or 64 * n_rows**2 <= self.cache_size * 2**20
-        if problem.hidden is None and newton_fits:
+        spaces, n_rows = [s for s in (problem.primary, problem.hidden) if s], len(problem.y)
+        kernels = any(space.kernel for space in spaces)
+        width = sum(space.X.shape[0] if space.kernel else min(space.X.shape) for space in spaces)
+        tall = not kernels and width <= max(_FEW_ROWS, n_rows / 20)
+        # Newton steps hold the features and two Hessians.
+        newton_fits = tall or 8 * width * (n_rows + 2 * width) <= self.cache_size * 2**20
+        if problem.hidden is None and (newton_fits or not kernels):
             return self._solve_plain(problem), np.inf
         fit = None
-        if not linear or n_rows <= _FEW_ROWS:
+        if not tall or n_rows <= _FEW_ROWS:
             limit = min(_PATIENCE, self.max_iter) if newton_fits else self.max_iter
             fit, scores = self._by_coordinates(problem, loss, hidden_alpha, limit)
         spent = fit.n_iter if fit else 0
@@ -66,8 +67,8 @@ class TiedSVMClassifier(TwoSpaceClassifier):
         primary, hidden, seen, n = problem.primary, problem.hidden, problem.observed, len(problem.y)
         other = hidden or primary  # Without hidden information none of its rows is used.
         matrices = (
-            KernelMatrix(primary.kernel or _linear, primary.X, np.arange(n), n),
-            KernelMatrix(other.kernel or _linear, other.X, seen, n),
+            KernelMatrix(primary.kernel or linear, primary.X, np.arange(n), n),
+            KernelMatrix(other.kernel or linear, other.X, seen, n),
         )
         matrices = problem.cache.setdefault("matrices", matrices)
         limits = self._limits | {"max_iter": max_iter, "cache_bytes": self.cache_size * 2**20}
@@ -76,11 +77,6 @@ class TiedSVMClassifier(TwoSpaceClassifier):
         secondary = _scorer(hidden, others[seen] / hidden_alpha, c) if hidden else None
         ending = found.objective, found.n_iter, found.converged
         return BinaryFit(_scorer(primary, own, b), secondary, *ending), found.scores
-
-
-def _linear(A: Matrix, B: Matrix) -> Floats:
-    A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
-    return safe_sparse_dot(A, B.T, dense_output=True)
 
 
 def _scorer(space: Space, dual_coef: Floats, intercept: float) -> Scorer:

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.products import product, transposed_product
 
 _TILE = 400
 _ORIGIN_ROWS = 128
+
+
+def linear(A: Matrix, B: Matrix) -> Floats:
+    values = A.astype(np.float64, copy=False) @ B.astype(np.float64, copy=False).T
+    return values.toarray() if sparse.issparse(values) else values
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,9 @@ class KernelMatrix:
         own, result = coef[self.rows], np.zeros(self.size)
         if self.size <= _TILE:
             result[self.rows] = self._held[0] @ own
+            return result
+        if self.kernel is linear:
+            result[self.rows] = product(self.X, transposed_product(self.X, own))
             return result
         order, count = np.argsort(own == 0, kind="stable"), np.count_nonzero(own)
         X, own, total = self.X[order], own[order], np.zeros(len(order))

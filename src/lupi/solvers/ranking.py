@@ -1,6 +1,6 @@
 """The ranking SVM, on pairs of rows whose differences are never formed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -10,8 +10,11 @@ from lupi.solvers.arrays import Floats, Indices
 from lupi.solvers.design import Columns
 from lupi.solvers.losses import MarginLoss
 from lupi.solvers.newton import Solution
+from lupi.solvers.newton_step import ALWAYS_FACTOR
+from lupi.solvers.ranking_dual import ascend
 
 _DENSE_CELLS = 2**23  # The most cells of the rows that are gathered at a time.
+_ASCENT_ITERATIONS = 100  # Ascent that takes longer has met bad conditioning.
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class PairDifferences:
         self.columns, self.upper, self.lower = columns, pairs.upper, pairs.lower
         self.n_rows = columns.X.shape[0]
         self.penalty = np.ones(columns.width)
-        self.size = columns.X.size + 10 * len(pairs.upper)
+        # The solver takes a Hessian to cost a row of work for each pair, and here it is cheaper.
+        self.size = columns.X.size + min(columns.width, 50) * len(pairs.upper)
 
     def scores(self, theta: Floats) -> Floats:
         return _differences(self.columns.scores(theta), self.upper, self.lower)
@@ -93,7 +97,14 @@ def rank(
     """Minimize |w|^2 / 2 + C sum weight [margin - (f[upper] - f[lower])]+."""
     loss = MarginLoss("hinge", np.ones(len(pairs.weight)), C * pairs.weight, margin=margin)
     design = PairDifferences(columns, pairs)
-    return newton.minimize(design, loss, tol=tol, max_iter=max_iter, start=start)
+    spent = 0
+    if columns.width > ALWAYS_FACTOR:
+        start = ascend(design, loss, tol, min(max_iter, _ASCENT_ITERATIONS), start)
+        if start.converged or start.n_iter == max_iter:
+            return start
+        spent = start.n_iter
+    found = newton.minimize(design, loss, tol=tol, max_iter=max_iter - spent, start=start)
+    return replace(found, n_iter=spent + found.n_iter)
 
 
 @njit(cache=True)
@@ -108,8 +119,9 @@ def _differences(f: Floats, upper: Indices, lower: Indices) -> Floats:
 def _totals(values: Floats, upper: Indices, lower: Indices, sign: float, n_rows: int) -> Floats:
     result = np.zeros(n_rows)
     for k in range(len(upper)):
-        result[upper[k]] += values[k]
-        result[lower[k]] += sign * values[k]
+        if values[k] != 0:  # Few pairs are on a kink, and only they have curvature.
+            result[upper[k]] += values[k]
+            result[lower[k]] += sign * values[k]
     return result
 
 
