@@ -106,6 +106,14 @@ def test_link_never_turns_the_ranking_round(rng):
     assert_allclose(softmax(logits), 0.5, atol=0.05)
 
 
+def test_link_keeps_weak_scores_when_held_out_rows_show_no_skill(rng):
+    y = np.arange(90) % 3
+    held_out = 1 / 3 + 0.02 * (rng.normal(size=(90, 3)) - np.eye(3)[y])
+    matrix = Link.fit(held_out, np.eye(3)[y], np.ones(90)).matrix
+    assert matrix[0, 0] > 0
+    assert_allclose(matrix, matrix[0, 0] * np.eye(3))
+
+
 def test_link_unmasks_a_middle_class(rng):
     y = np.arange(600) % 3
     x = np.column_stack([4.0 * y + rng.normal(size=600), rng.normal(size=600)])

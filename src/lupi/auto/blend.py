@@ -7,6 +7,9 @@ import numpy as np
 
 from lupi.solvers.arrays import Floats
 
+# The held-out R-squared, times the number of rows, at which the discriminants get half their say.
+_SKILL = 5.0
+
 
 @dataclass(frozen=True)
 class Link:
@@ -36,8 +39,12 @@ class Link:
             covariance = within.T @ (share[:, None] * within)
             covariance += (np.trace(covariance) / n_classes + 1e-4) * np.eye(n_classes)
             discriminants = np.linalg.solve(covariance / 2, means.T)
-            matrix = (matrix + discriminants) / 2
-            shift = -0.25 * np.sum(means.T * discriminants, axis=0)
+            # Without skill, the discriminants would be noise, and would drown the scores.
+            unexplained = spread * (n_classes - 1) / (1 - np.sum((share @ targets) ** 2) + 1e-12)
+            skill = weight.sum() * max(1 - unexplained, 0)
+            belief = 0.5 * skill / (skill + _SKILL)
+            matrix += belief * (discriminants - matrix)
+            shift = -belief / 2 * np.sum(means.T * discriminants, axis=0)
         link = cls(matrix, shift + np.log(counts + 0.5) - centre @ matrix)
         (slope,), offset = fit_weights(link(scores)[None], targets, weight, np.ones(1))
         return cls(slope * link.matrix, slope * link.shift + offset)

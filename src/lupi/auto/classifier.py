@@ -27,9 +27,9 @@ class AutoClassifier(PartlyLabelledClassifier):
     The plain ways are kernel ridge regressions on the label, with penalties from the marginal
     likelihood. The hidden ways fit the same students to a teacher that sees the hidden columns
     (Lopez-Paz et al., "Unifying distillation and privileged information", 2016), on labelled and
-    unlabelled rows alike. From 300 labelled rows on, LightGBM students join both sides. Held-out
-    rows calibrate the probabilities, and move the weights from their defaults as far as their
-    number allows. Hidden columns that show no relation to the label are left out.
+    unlabelled rows alike. Logistic and LightGBM students join each side that has 300 rows to
+    train on. Held-out rows calibrate the probabilities, and move the weights from their defaults
+    as far as their number allows. Hidden columns that show no relation to the label are left out.
 
     X and `hidden` may be raw data frames, with text, categories, dates and missing cells.
     A labelled row without hidden information trains on its label.
@@ -86,7 +86,9 @@ class AutoClassifier(PartlyLabelledClassifier):
         rng = check_random_state(self.random_state)
 
         with _one_blas_thread():
-            columns, values = Columns.fit(validation.take_rows(table, kept), weight, 1.0, 1.4)
+            columns, values = Columns.fit(
+                validation.take_rows(table, kept), weight, tail=1.0, step=1.4
+            )
             encoded = _encode_hidden(hidden, kept, weight) if self.use_hidden else None
             if self.use_hidden and encoded is None:
                 self._warn_no_hidden()
@@ -113,7 +115,7 @@ class AutoClassifier(PartlyLabelledClassifier):
         Returns
         -------
         data frame
-            `uses_hidden`; `weight`, its share of the
+            `student` and `uses_hidden`; `weight`, its share of the
             average; and `log_loss`, of that way alone on held-out rows. A weight is not a test of
             whether the hidden columns help: `lupi.compare` is.
         """
@@ -149,7 +151,7 @@ def _encode_hidden(hidden: Any, kept: Indices, weight: Floats) -> Hidden | None:
     if not len(rows):
         return None
     # A teacher has less to fear from extreme or rare values: they are often the finding itself.
-    _, values = Columns.fit(validation.take_rows(hidden, rows), weight[rows], 2.0, 2.0)
+    _, values = Columns.fit(validation.take_rows(hidden, rows), weight[rows], tail=2.0, step=2.0)
     return Hidden(values, rows)
 
 

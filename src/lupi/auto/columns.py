@@ -32,7 +32,11 @@ class Columns:
 
     @classmethod
     def fit(cls, X: Any, weight: Floats, tail: float, step: float) -> tuple["Columns", Matrix]:
-        """The fitted transformation, and its result on X."""
+        """The fitted transformation, and its result on X.
+
+        `tail` is about the number of deviations at which a heavy tail is drawn in, and `step` is
+        the distance between the values of a two-valued column.
+        """
         if sparse.issparse(X) and X.shape[1] <= NARROW:
             X = X.toarray()
         encoder = FrameEncoder()
