@@ -1,7 +1,7 @@
 """What SVM+ and SVM-2K share: the choice between coordinate steps and Newton steps."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -71,8 +71,12 @@ class TiedSVMClassifier(TwoSpaceClassifier):
             KernelMatrix(other.kernel or linear, other.X, seen, n),
         )
         matrices = problem.cache.setdefault("matrices", matrices)
-        limits = self._limits | {"max_iter": max_iter, "cache_bytes": self.cache_size * 2**20}
-        found = solve_dual(*matrices, loss, hidden_alpha, **limits)
+        limits: dict[str, Any] = {
+            "tol": self.tol,
+            "max_iter": max_iter,
+            "cache_bytes": self.cache_size * 2**20,
+        }
+        found = solve_dual(matrices[0], matrices[1], loss, hidden_alpha, **limits)
         (own, others), (b, c) = found.multipliers, found.theta
         secondary = _scorer(hidden, others[seen] / hidden_alpha, c) if hidden else None
         ending = found.objective, found.n_iter, found.converged

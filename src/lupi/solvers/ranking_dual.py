@@ -1,6 +1,6 @@
 """Coordinate ascent on the dual of the ranking SVM, for problems with many coefficients."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numba import njit
@@ -9,6 +9,7 @@ from scipy import sparse
 from lupi.solvers.arrays import Floats, Indices, Matrix
 from lupi.solvers.losses import MarginLoss
 from lupi.solvers.newton import Solution
+from lupi.solvers.tied_svm_loops import HOT
 
 if TYPE_CHECKING:
     from lupi.solvers.ranking import PairDifferences
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 Rows = tuple[np.ndarray, np.ndarray, Indices]
 
 _VISITS = 2  # The most visits to pairs in one iteration, as a multiple of their number.
-_HOT: dict[str, Any] = {"cache": True, "fastmath": True, "_nrt": False}
 
 
 def ascend(
@@ -52,7 +52,7 @@ def _as_rows(X: Matrix) -> Rows:
     return np.ravel(X), np.empty(0, np.int32), np.arange(len(X) + 1) * X.shape[1]
 
 
-@njit(**_HOT)
+@njit(**HOT, fastmath=True)
 def _apart(rows: Rows, upper: int, lower: int, w: Floats) -> float:
     """(x[upper] - x[lower]) @ w."""
     (data, indices, starts), total = rows, 0.0
@@ -67,7 +67,7 @@ def _apart(rows: Rows, upper: int, lower: int, w: Floats) -> float:
     return total
 
 
-@njit(**_HOT)
+@njit(**HOT, fastmath=True)
 def _move(rows: Rows, upper: int, lower: int, w: Floats, amount: float) -> None:
     """w += amount * (x[upper] - x[lower])."""
     data, indices, starts = rows
@@ -81,7 +81,7 @@ def _move(rows: Rows, upper: int, lower: int, w: Floats, amount: float) -> None:
                 w[j] += step * values[j]
 
 
-@njit(**_HOT)
+@njit(**HOT, fastmath=True)
 def _visit(
     rows: Rows,
     ends: tuple[Indices, Indices],

@@ -75,7 +75,7 @@ def solve_dual(
     size = min(n, max(_LEAST_WORKING_ROWS, int(np.sqrt(cache_bytes / 8))))
     kernels = np.empty((2, size, size), np.float32)
     coef, scores, intercepts = np.zeros((2, n)), np.zeros((2, n)), np.array([0.0, 1.0])
-    working, priority, rng = np.arange(n), np.zeros(n), None
+    working, priority, rng = np.arange(n), np.zeros(n), None  # `rng` is for partial sets only.
     if size < n:
         rng = np.random.default_rng(0)
         working = np.sort(rng.permutation(n)[:size])

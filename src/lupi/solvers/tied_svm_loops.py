@@ -34,7 +34,7 @@ _SWEEPS = 16
 # Kernels of this many rows stay in the processor's cache, where holding steps back gains nothing.
 _CACHED_ROWS = 600
 # For functions that allocate nothing: counting references would double the time of a small fit.
-_HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class Row(NamedTuple):
@@ -56,12 +56,12 @@ def table(*columns: Floats | float) -> Floats:
     return rows
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def row_at(rows: Floats, i: int) -> Row:
     return Row(rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3], rows[i, 4], rows[i, 5])
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> tuple[float, float]:
     """The best feasible pair, given the free optimum (a, d) and the inverse curvatures p and q.
 
@@ -85,7 +85,7 @@ def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> t
     return min(max(a, -z), cost - z), row.y * min(max(d, z), row.hidden_cost + z)
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _transfer(
     low: float, high: float, other_low: float, other_high: float, p: float, q: float, price: float
 ) -> float:
@@ -106,7 +106,7 @@ def _transfer(
     return below + (above - below) * under / (under - over)
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     """A pair's term of the dual, and whether the pair is feasible up to rounding."""
     if kind == TWO_K:
@@ -119,7 +119,7 @@ def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     return a, 0 <= a <= row.cap and a - d <= row.cost + 1e-14 * (a + row.cost)
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     """A row's terms of the objective. Hard constraints are taken as met."""
     shortfall = 1 - row.y * f
@@ -131,7 +131,7 @@ def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     return loss + row.cap * max(shortfall - slack, 0.0) if row.cap < np.inf else loss
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     """How far c must rise for the scores, with these intercepts added, to meet hard constraints."""
     rise = 0.0
@@ -144,7 +144,7 @@ def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     return rise
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     """The objective once c is lifted, and the duality gap.
 
@@ -165,7 +165,7 @@ def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     return objective, gap
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _step(
     kind: int, row: Row, a: float, d: float, f: float, g: float, p: float, q: float
 ) -> tuple[float, float, float]:
@@ -185,7 +185,7 @@ def gains(kind: int, rows: Floats, coef: Floats, scores: Floats, p: float, q: fl
     return result
 
 
-@njit(**_HOT, fastmath=True)
+@njit(**HOT, fastmath=True)
 def _add_rows(
     scores: Floats, kernels: np.ndarray, side: int, held: Indices, amounts: Floats
 ) -> None:
@@ -203,7 +203,7 @@ def _add_rows(
     w[0] = w[1] = w[2] = w[3] = 0.0
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _sweep(
     kind: int,
     rows: Floats,
