@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_validate
@@ -241,8 +242,11 @@ def test_groups_are_requested_by_default(patients):
 )
 def test_bad_groups(groups, message):
     X, y, margin = margin_problem(20)
+    model = AutoClassifier().fit(X, y, hidden=margin)
     with pytest.raises(ValueError, match=message):
-        AutoClassifier().fit(X, y, hidden=margin, groups=groups)
+        model.fit(X, y, hidden=margin, groups=groups)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
 
 
 def test_a_few_coarse_columns():

@@ -99,7 +99,7 @@ class AutoClassifier(PartlyLabelledClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        check_is_fitted(self, "ensemble_")
+        check_is_fitted(self)
         table = self._check_table(X, reset=False)
         with _one_blas_thread():
             return self.ensemble_.probabilities(self.columns_.transform(table))
@@ -115,11 +115,11 @@ class AutoClassifier(PartlyLabelledClassifier):
         Returns
         -------
         data frame
-            `student` and `uses_hidden`; `weight`, its share of the
-            average; and `log_loss`, of that way alone on held-out rows. A weight is not a test of
-            whether the hidden columns help: `lupi.compare` is.
+            `student` and `uses_hidden` name the way. `weight` is its share of the average, and
+            `log_loss` its own loss on held-out rows. A weight is not a test of whether the hidden
+            columns help: `lupi.compare` is.
         """
-        check_is_fitted(self, "ensemble_")
+        check_is_fitted(self)
         return pd.DataFrame(self.ways_)
 
     def _check_table(self, X: Any, *, reset: bool) -> Any:
@@ -135,6 +135,9 @@ class AutoClassifier(PartlyLabelledClassifier):
 
     def _plain_counterpart(self) -> "AutoClassifier":
         return clone(self).set_params(use_hidden=False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ensemble_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -134,7 +134,6 @@ class DistillationClassifier(PartlyLabelledClassifier):
         return self.student_.decision_function(X)
 
     def _prepare(self, X: Any, y: Any, hidden: Any, sample_weight: Any) -> TrainingData:
-        self._forget()
         features = validation.check_features(self, X, reset=True)
         hidden = validation.check_hidden(X, hidden)
         kept, classes, weight = self._weighted_rows(y, sample_weight, features.shape[0])

@@ -23,10 +23,6 @@ class PartlyLabelledClassifier(HiddenClassifier):
     def _uses_hidden(self) -> bool:  # type: ignore[override]
         return bool(self.use_hidden)
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-
     def _weighted_rows(
         self, y: Any, sample_weight: Any, n_rows: int
     ) -> tuple[Indices, Indices, Floats]:
