@@ -16,6 +16,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lupi
@@ -32,12 +33,12 @@ VARIANTS = [
 def exact(name, parameters):
     """An estimator whose answer does not depend on chance or on where its solver stops."""
     estimator = make_estimator(name).set_params(**parameters)
-    wanted = {"tol": 1e-12, "random_state": 0}
-    return estimator.set_params(**{k: v for k, v in wanted.items() if k in estimator.get_params()})
+    precision = {"tol": 1e-12} if "tol" in estimator.get_params() else {}
+    return estimator.set_params(random_state=0, **precision)
 
 
-# Without a slack penalty, linear SVM+ has the optimum w = 0 on these problems.
-SETTINGS = {"svm-plus": {"slack_penalty": 2.0}}
+# With the hinge, linear SVM+ is either w = 0 or the plain SVM on these problems.
+SETTINGS = {"svm-plus": {"slack_penalty": 2.0, "loss": "squared_hinge"}}
 ESTIMATORS = [exact(name, SETTINGS.get(name, {})) for name in METHODS]
 ESTIMATORS += [exact(*variant) for variant in VARIANTS]
 
@@ -246,6 +247,21 @@ def test_clone_pickle_and_refit(model):
     assert_array_equal(scores(clone(model).fit(X, y, hidden=H), X), expected)
     model.fit(X[:, :3], y % 2, hidden=H[:, :2])
     assert_array_equal(scores(model.fit(X, y, hidden=H), X), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("adaboost-plus", {"regressor": ExtraTreeRegressor(max_depth=4)}),
+        ("two-stage", {"regressor": ExtraTreeRegressor(), "classifier": ExtraTreeClassifier()}),
+        ("distillation", {"teacher": ExtraTreeClassifier(), "student": ExtraTreeClassifier()}),
+        ("incomplete-boosting", {"hidden_model": ExtraTreeClassifier()}),
+    ],
+)
+def test_random_state_reaches_the_users_parts(name, parts):
+    X, y, H = problem(3, 120)
+    first, second = (exact(name, parts).fit(X[:90], y[:90], hidden=H[:90]) for _ in range(2))
+    assert_array_equal(scores(first, X), scores(second, X))
 
 
 def test_grid_equals_separate_fits(model):

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from lupi.core import multiclass
 from lupi.core.base import HiddenClassifier, TrainingData
 from lupi.core.parameters import COUNT, NONE, POSITIVE, Rule, having
+from lupi.core.seeding import seeded
 from lupi.core.validation import take_rows
 from lupi.methods.hidden_regression import dense, fit_regressor, predict_hidden
 from lupi.solvers.arrays import Floats, Matrix
@@ -49,6 +50,8 @@ class AdaBoostPlusClassifier(HiddenClassifier):
         Predicts the hidden columns in place of the built-in ridge regression.
     hidden_transformer : "auto", None or transformer, default="auto"
         "auto" encodes text, fills single missing cells and standardizes; None takes `hidden` as is.
+    random_state : int, RandomState or None, default=0
+        Seeds a `regressor` whose own `random_state` is None. Nothing else is random.
 
     Attributes
     ----------
@@ -76,12 +79,14 @@ class AdaBoostPlusClassifier(HiddenClassifier):
         hidden_alpha: float = 1.0,
         regressor: Any = None,
         hidden_transformer: Any = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.hidden_alpha = hidden_alpha
         self.regressor = regressor
         self.hidden_transformer = hidden_transformer
+        self.random_state = random_state
 
     def decision_function(self, X: Any) -> Floats:
         """The score for `classes_[1]` with two classes, and otherwise one score for each class."""
@@ -128,8 +133,9 @@ class AdaBoostPlusClassifier(HiddenClassifier):
         self.regressor_ = None
         if data.hidden is not None:
             rows, H = data.hidden.rows, dense(data.hidden.values)
+            regressor = seeded(self.regressor, self.random_state)
             self.regressor_ = fit_regressor(
-                self.regressor, self.hidden_alpha, take_rows(X, rows), H, data.weight[rows]
+                regressor, self.hidden_alpha, take_rows(X, rows), H, data.weight[rows]
             )
             predicted = predict_hidden(self.regressor_, X)
             filled = predicted.copy()

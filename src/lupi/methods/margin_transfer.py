@@ -33,7 +33,7 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         The kernel on X, as in `PlainClassifier`. Linear by default.
     hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
         The same for the hidden columns.
-    multi_class, hidden_transformer, tol, max_iter
+    multi_class, hidden_transformer, tol, max_iter, random_state
         As in `LIRClassifier`.
 
     Attributes
@@ -64,6 +64,7 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         hidden_transformer: Any = "auto",
         tol: float = 1e-4,
         max_iter: int = 1000,
+        random_state: Any = None,
     ) -> None:
         self.C = C
         self.hidden_C = hidden_C
@@ -79,6 +80,7 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         self.hidden_transformer = hidden_transformer
         self.tol = tol
         self.max_iter = max_iter
+        self.random_state = random_state
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
         if problem.hidden is None:

@@ -47,6 +47,8 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         The bound on the duality gap, relative to the objective.
     max_iter : int, default=1000
         The most iterations for one binary problem.
+    random_state : int, RandomState or None, default=None
+        As in `LIRClassifier`.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         hidden_transformer: Any = "auto",
         tol: float = 1e-4,
         max_iter: int = 1000,
+        random_state: Any = None,
     ) -> None:
         self.alpha = alpha
         self.coupling = coupling
@@ -76,6 +79,7 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         self.hidden_transformer = hidden_transformer
         self.tol = tol
         self.max_iter = max_iter
+        self.random_state = random_state
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
         if not problem.cache:

@@ -36,7 +36,7 @@ class MultiViewClassifier(TwoSpaceClassifier):
         The kernel on X, as in `PlainClassifier`. Linear by default.
     hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
         The same for the hidden columns.
-    multi_class, hidden_transformer, tol, max_iter
+    multi_class, hidden_transformer, tol, max_iter, random_state
         As in `LIRClassifier`.
 
     Attributes
@@ -71,6 +71,7 @@ class MultiViewClassifier(TwoSpaceClassifier):
         hidden_transformer: Any = "auto",
         tol: float = 1e-4,
         max_iter: int = 1000,
+        random_state: Any = None,
     ) -> None:
         self.loss = loss
         self.alpha = alpha
@@ -90,6 +91,7 @@ class MultiViewClassifier(TwoSpaceClassifier):
         self.hidden_transformer = hidden_transformer
         self.tol = tol
         self.max_iter = max_iter
+        self.random_state = random_state
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
         from lupi.solvers.agreement import solve

@@ -47,7 +47,7 @@ class SVMPlusClassifier(TiedSVMClassifier):
         The kernel on X, as in `PlainClassifier`. Linear by default.
     hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
         The same for the hidden columns.
-    multi_class, hidden_transformer, tol, max_iter
+    multi_class, hidden_transformer, tol, max_iter, random_state
         As in `LIRClassifier`.
     cache_size : float
         The megabytes that a kernel fit may use for kernel values, as in SVC.
@@ -90,6 +90,7 @@ class SVMPlusClassifier(TiedSVMClassifier):
         tol: float = 1e-4,
         max_iter: int = 10_000,
         cache_size: float = 200.0,
+        random_state: Any = None,
     ) -> None:
         self.loss = loss
         self.C = C
@@ -108,6 +109,7 @@ class SVMPlusClassifier(TiedSVMClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.cache_size = cache_size
+        self.random_state = random_state
 
     def _solve(self, problem: BinaryProblem) -> BinaryFit:
         from lupi.solvers.svm_plus import SlackLoss

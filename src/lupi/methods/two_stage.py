@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from lupi.core.base import HiddenClassifier, TrainingData
 from lupi.core.binary import side_by_side
 from lupi.core.parameters import NONE, Rule, having, number
+from lupi.core.seeding import seeded
 from lupi.core.validation import take_rows
 from lupi.methods.hidden_regression import dense, fit_regressor, predict_hidden, weight_argument
 from lupi.methods.plain import PlainClassifier
@@ -55,7 +56,7 @@ class TwoStageClassifier(HiddenClassifier):
     hidden_transformer : "auto", None or transformer, default="auto"
         "auto" encodes text, fills single missing cells and standardizes; None takes `hidden` as is.
     random_state : int, RandomState or None, default=0
-        Decides the folds.
+        Decides the folds, and seeds a regressor or classifier whose own `random_state` is None.
 
     Attributes
     ----------
@@ -119,7 +120,7 @@ class TwoStageClassifier(HiddenClassifier):
 
     def _second_stage(self) -> Any:
         if self.classifier is not None:
-            return clone(self.classifier)
+            return seeded(self.classifier, self.random_state)
         return PlainClassifier(**{name: getattr(self, name) for name in _SECOND_STAGE})
 
     def _new_features(self, X: Any) -> Matrix:
@@ -145,14 +146,13 @@ class TwoStageClassifier(HiddenClassifier):
             return data.X
         rows = data.hidden.rows
         X, H, weight = take_rows(data.X, rows), dense(data.hidden.values), data.weight[rows]
-        self.regressor_ = fit_regressor(self.regressor, self.hidden_alpha, X, H, weight)
+        regressor = seeded(self.regressor, self.random_state)
+        self.regressor_ = fit_regressor(regressor, self.hidden_alpha, X, H, weight)
         predicted = predict_hidden(self.regressor_, data.X)
         folds = _folds(X, self.n_folds, check_random_state(self.random_state))
         for fold in range(folds.max() + 1 if folds.any() else 0):
             out = folds == fold
-            fitted = fit_regressor(
-                self.regressor, self.hidden_alpha, X[~out], H[~out], weight[~out]
-            )
+            fitted = fit_regressor(regressor, self.hidden_alpha, X[~out], H[~out], weight[~out])
             predicted[rows[out]] = predict_hidden(fitted, X[out])
         return self._join(data.X, predicted)
 

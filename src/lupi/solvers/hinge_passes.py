@@ -6,12 +6,11 @@ import numpy as np
 from numba import njit
 
 from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.compiling import HOT
 
 _PASSES = 100  # The work of one iteration, in passes over all rows.
 # The entries of Model.state. Centring is implicit: the coefficients are coef - SHIFT x centre.
 _SHIFT, _ON_CENTRE, _CENTRE_NORM, LEVEL, _RESIDUAL, _PROXIMAL, _ALPHA = range(7)
-# Nothing here allocates, and counting references to the arrays would make a pass 5 times slower.
-_HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class Model(NamedTuple):
@@ -43,7 +42,7 @@ class Rows(NamedTuple):
     seed: Any
 
 
-@njit(fastmath=True, forceinline=True, **_HOT)
+@njit(fastmath=True, forceinline=True, **HOT)
 def _score(model: Model, i: int) -> float:
     values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
     total = 0.0
@@ -60,7 +59,7 @@ def _score(model: Model, i: int) -> float:
     return total + state[LEVEL] + state[_PROXIMAL] * state[_RESIDUAL]
 
 
-@njit(fastmath=True, forceinline=True, **_HOT)
+@njit(fastmath=True, forceinline=True, **HOT)
 def _move(model: Model, i: int, signed_change: float) -> None:
     if signed_change == 0:
         return
@@ -80,12 +79,12 @@ def _move(model: Model, i: int, signed_change: float) -> None:
     state[_RESIDUAL] += signed_change
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _stiffness(model: Model, i: int) -> float:
     return model.norms[i] / model.state[_ALPHA] + model.state[_PROXIMAL]
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _step_intercept(model: Model) -> float:
     """Returns the constraint's share of the duality gap."""
     state = model.state
@@ -93,7 +92,7 @@ def _step_intercept(model: Model) -> float:
     return abs(state[_RESIDUAL]) * (1 + abs(state[LEVEL]))
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def sweep(primary: Model, hidden: Model, rows: Rows, lower_bound: float, tol: float) -> None:
     """Shuffled passes, until the gap seen in a full pass is small or the work is used up.
 
@@ -116,7 +115,7 @@ def sweep(primary: Model, hidden: Model, rows: Rows, lower_bound: float, tol: fl
             active = n_rows
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _settle_hidden(hidden: Model, rows: Rows, goal: float) -> float:
     """The same for the hidden model alone. Returns what the dual gained."""
     n_rows = len(rows.y)
@@ -134,7 +133,7 @@ def _settle_hidden(hidden: Model, rows: Rows, goal: float) -> float:
     return gained
 
 
-@njit(forceinline=True, **_HOT)
+@njit(forceinline=True, **HOT)
 def _draw(rows: Rows, position: int, active: int) -> int:
     """Swap a random one of the pass's remaining rows into `position`, and return it."""
     rows.seed[0] = rows.seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -144,7 +143,7 @@ def _draw(rows: Rows, position: int, active: int) -> int:
     return rows.order[position]
 
 
-@njit(forceinline=True, **_HOT)
+@njit(forceinline=True, **HOT)
 def _advance(rows: Rows, position: int, active: int, moved: bool) -> tuple[int, int]:
     if moved:
         return position + 1, active
@@ -153,7 +152,7 @@ def _advance(rows: Rows, position: int, active: int, moved: bool) -> tuple[int, 
     return position, last
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _joint_pass(primary: Model, hidden: Model, rows: Rows, active: int) -> tuple[int, float, float]:
     """Returns how many rows moved, the gap that they showed, and what the dual gained."""
     eta, k, multipliers = rows.eta, rows.k, rows.multipliers
@@ -187,7 +186,7 @@ def _joint_pass(primary: Model, hidden: Model, rows: Rows, active: int) -> tuple
     return active, gap, gain
 
 
-@njit(**_HOT)
+@njit(**HOT)
 def _hidden_pass(hidden: Model, rows: Rows, active: int) -> tuple[int, float, float]:
     """A pass that leaves the primary multipliers as they are."""
     multipliers, gap, gain, position = rows.multipliers, 0.0, 0.0, 0

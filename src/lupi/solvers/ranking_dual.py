@@ -7,9 +7,9 @@ from numba import njit
 from scipy import sparse
 
 from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.compiling import HOT
 from lupi.solvers.losses import MarginLoss
 from lupi.solvers.newton import Solution
-from lupi.solvers.tied_svm_loops import HOT
 
 if TYPE_CHECKING:
     from lupi.solvers.ranking import PairDifferences

@@ -16,12 +16,13 @@ A row without hidden information has d = 0. Pairs are kept as arrays of shape (2
 (a y, d) and `scores` is (f, g).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.compiling import HOT
 
 PLUS_HINGE, PLUS_SQUARED, TWO_K = range(3)
 # The coefficients, the scores without intercepts, the intercepts, and the sums of the coefficients.
@@ -33,8 +34,6 @@ _SKIP_BELOW_MEAN_GAIN = 3.5
 _SWEEPS = 16
 # Kernels of this many rows stay in the processor's cache, where holding steps back gains nothing.
 _CACHED_ROWS = 600
-# For functions that allocate nothing: counting references would double the time of a small fit.
-HOT: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class Row(NamedTuple):
