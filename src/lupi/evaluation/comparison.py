@@ -241,7 +241,7 @@ def _notes(named: dict[str, Any], data: Dataset, scorer: Scorer) -> list[str]:
     notes = []
     refusing = [name for name, method in named.items() if not estimators.takes_unlabelled(method)]
     if refusing and (unlabelled := np.count_nonzero(~data.labelled)):
-        notes.append(f"The {unlabelled} unlabelled rows are left out for {', '.join(refusing)}.")
+        notes.append(f"The {unlabelled:,} unlabelled rows are left out for {', '.join(refusing)}.")
     if calibrated := [name for name, method in named.items() if not scorer.suits(method)]:
         notes.append(
             f"The probabilities of {', '.join(calibrated)} come from calibration inside the "
