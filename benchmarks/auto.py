@@ -54,6 +54,7 @@ def times(shapes, repeats):
     table = {}
     for n_rows, n_columns in shapes:
         calls = fits(*simulate("products and waves", n_rows, n_columns, seed=1))
+        del calls["auto, plain"]
         measured = seconds(*calls.values(), repeats=repeats)
         table[f"{n_rows} x {n_columns}"] = dict(zip(calls, measured, strict=True))
     frame = pd.DataFrame(table).T
