@@ -20,6 +20,7 @@ from lupi.core.base import Hidden, HiddenClassifier, TrainingData
 from lupi.core.binary import side_by_side
 from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import FRACTION, NONE, POSITIVE, Rule, having, number
+from lupi.core.seeding import seeded
 from lupi.methods.folds import deal, row_keys
 from lupi.methods.plain import PlainClassifier
 from lupi.methods.unlabelled import UNLABELLED, PartlyLabelledClassifier
@@ -186,7 +187,7 @@ class DistillationClassifier(PartlyLabelledClassifier):
             return nothing
 
         def trained(train: NDArray[np.bool_]) -> Any:
-            teacher = self._seeded(self._model(self.teacher, self.hidden_alpha))
+            teacher = seeded(self._model(self.teacher, self.hidden_alpha), self.random_state)
             return _fit_weighted(teacher, seen[train], self.classes_[y[train]], weight[train])
 
         self.teacher_ = trained(labelled)
@@ -223,7 +224,7 @@ class DistillationClassifier(PartlyLabelledClassifier):
         share = np.where(data.y[taught] == UNLABELLED, 1.0, self.imitation)[:, None]
         soft[taught] += share * (softmax(logits / self.temperature, axis=1) - soft[taught])
 
-        student = self._seeded(self._model(self.student, self.alpha))
+        student = seeded(self._model(self.student, self.alpha), self.random_state)
         if len(taught) and _weight_parameter(student) is None:
             warnings.warn(
                 f"The student, {type(student).__name__}, takes no sample_weight, so it learns "
@@ -238,16 +239,6 @@ class DistillationClassifier(PartlyLabelledClassifier):
     def _model(self, given: Any, alpha: float) -> Any:
         # Soft labels pass the teacher's error on, so the defaults are solved closely.
         return PlainClassifier(alpha=alpha, tol=1e-10) if given is None else given
-
-    def _seeded(self, model: Any) -> Any:
-        model = clone(model)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        return model.set_params(**dict.fromkeys(unseeded, seed))
 
     def _fit_grid(
         self, X: Any, y: Any, hidden: Any, candidates: Iterable[dict[str, Any]]
