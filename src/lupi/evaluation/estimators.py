@@ -3,7 +3,6 @@
 from typing import Any
 
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -38,16 +37,6 @@ def tuning_grid(estimator: Any) -> dict[str, list[Any]]:
 
 def default_parameters(estimator: Any) -> dict[str, Any]:
     return type(estimator)().get_params()
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A clone with `seed` for each random_state, at any depth, that was left to chance."""
-    unset = {
-        name: seed
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return clone(estimator).set_params(**unset)
 
 
 def fit(estimator: Any, data: Dataset) -> Any:

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 
 from lupi.core.encoding import FrameEncoder
+from lupi.core.seeding import seeded
 from lupi.evaluation import estimators
 from lupi.evaluation.dataset import Dataset
 from lupi.evaluation.parallel import run_tasks
@@ -59,7 +60,7 @@ def tune(
     probabilities. If `scoring` needs probabilities that the model lacks, it is tuned for AUC and
     comes back inside a CalibratedClassifierCV. `n_jobs` runs the folds in parallel.
     """
-    estimator = estimators.seeded(estimator, random_state)
+    estimator = seeded(estimator, random_state)
     n_rows = len(data)
     data = _as_taken_by(estimator, data)
     encoder = None
