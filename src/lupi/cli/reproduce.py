@@ -117,12 +117,14 @@ def reproduce(
                     )
                 )
 
-    if as_json:
-        console.show_json(result.to_dict())
-    else:
-        console.show(str(result))
-    if output:
-        result.write(output)
+    try:
+        if as_json:
+            console.show_json(result.to_dict())
+        else:
+            console.show(str(result))
+    finally:  # A closed pipe must not lose a long run's files, nor a full disk its text.
+        if output:
+            result.write(output)
 
 
 def _check_flags(protocol: Protocol, path: Path, flags: list[str]) -> bool:

@@ -234,7 +234,7 @@ def _present(
     )
     notes = [
         "p is the paper's one-tailed paired t-test. p corrected allows for the rows that the "
-        "splits share (Nadeau and Bengio, 2003), and is the one to trust.",
+        "splits share (Nadeau and Bengio, 2003), and is much stricter.",
         f"Published figures: {published.WANG_JI}." if study.original else NOT_ORIGINAL,
     ]
     return Reproduction("expressions", description, tables, shown, notes + warned, drawings)
