@@ -176,6 +176,7 @@ class Unpacker:
 
 
 def _numpy_scalar(dtype: np.dtype, item: Any) -> np.generic:
-    if type(item) is not _ITEM_TYPES[dtype.kind]:
+    expected: Any = _ITEM_TYPES[dtype.kind]
+    if type(item) is not expected:
         raise TypeError(f"A {dtype} cannot be made from a {type(item).__name__}.")
     return np.int64(item).view(dtype) if dtype.kind in "Mm" else dtype.type(item)
