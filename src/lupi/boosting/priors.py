@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -18,6 +17,7 @@ from lupi.boosting.linear import LinearProblem
 from lupi.boosting.objectives import Objective
 from lupi.boosting.parts import Parts, Sampler
 from lupi.core.parameters import Rule, having, one_of
+from lupi.core.seeding import seeded
 
 FLOOR = 1e-6
 _MAX_ITER = 1000
@@ -127,9 +127,7 @@ def frequencies_by_label(
 
 
 def _fit_classifier(model: Any, inputs: Any, y: np.ndarray, weights: np.ndarray, seed: int) -> Any:
-    classifier = clone(model)
-    unset = [k for k, v in classifier.get_params().items() if v is None and "random_state" in k]
-    classifier.set_params(**dict.fromkeys(unset, seed))
+    classifier = seeded(model, seed)
     if (weights == 1).all():
         return classifier.fit(inputs, y)
     name, last = classifier.steps[-1] if isinstance(classifier, Pipeline) else ("", classifier)
