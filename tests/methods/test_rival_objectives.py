@@ -119,12 +119,17 @@ def check_optimum(model, reference, X, y, H, weight):
     assert_allclose(error - error[0] * (reference is rank_transfer), 0, atol=5e-3)
 
 
+def case_name(value):
+    """The same in every process, as parallel runs require: a function's repr holds an address."""
+    return getattr(value, "__name__", None) or " ".join(repr(value).split())
+
+
 @pytest.mark.parametrize("missing", [0.0, 0.4])
 @pytest.mark.parametrize(
     ("n_columns", "kernel", "hidden_kernel"),
     [(5, "linear", "linear"), (50, "linear", "rbf"), (5, "rbf", "linear"), (5, "rbf", "rbf")],
 )
-@pytest.mark.parametrize(("model", "reference"), CASES, ids=repr)
+@pytest.mark.parametrize(("model", "reference"), CASES, ids=case_name)
 def test_optimum(model, reference, n_columns, kernel, hidden_kernel, missing):
     X, y, H = make_problem(36, n_columns, 3, seed=1, missing=missing)
     model = clone(model).set_params(kernel=kernel, hidden_kernel=hidden_kernel)
@@ -133,7 +138,7 @@ def test_optimum(model, reference, n_columns, kernel, hidden_kernel, missing):
 
 @pytest.mark.filterwarnings("ignore:SVM. collapsed")
 @pytest.mark.parametrize("missing", [0.0, 0.4])
-@pytest.mark.parametrize("model", [model for model, _ in CASES[:4]], ids=repr)
+@pytest.mark.parametrize("model", [model for model, _ in CASES[:4]], ids=case_name)
 def test_svm_plus_optimum_on_many_rows(model, missing):
     X, y, H = make_problem(400, 8, 3, missing=missing)
     check_optimum(clone(model), svm_plus, X, y, np.abs(H), np.ones(len(y)))
@@ -177,7 +182,7 @@ def test_multi_task_optimum(coupling, n_columns, n_hidden, missing):
         (SVM2KClassifier(C=0.5), False),
         (MultiViewClassifier(loss="hinge", alpha=2.0, coupling=0.0), True),
     ],
-    ids=repr,
+    ids=case_name,
 )
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")
 def test_limit_is_the_svm(model, with_hidden, kernel):
@@ -199,7 +204,7 @@ def test_limit_is_ridge(cls, n_columns):
 
 
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")
-@pytest.mark.parametrize(("model", "reference"), CASES[:8], ids=repr)
+@pytest.mark.parametrize(("model", "reference"), CASES[:8], ids=case_name)
 def test_awkward_columns(model, reference):
     """Scales a million apart, a duplicate column and a constant one."""
     X, y, H = make_problem(50, 6, 3, missing=0.2)
@@ -234,7 +239,7 @@ def test_multi_task_refuses_what_cannot_fit():
 
 
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")
-@pytest.mark.parametrize("model", [SVMPlusClassifier(), SVM2KClassifier()], ids=repr)
+@pytest.mark.parametrize("model", [SVMPlusClassifier(), SVM2KClassifier()], ids=case_name)
 def test_intercept_is_the_midpoint_whatever_the_path(model):
     """Balanced classes and a small C leave an interval of intercepts, with 0 in its middle."""
     X, y, H = make_problem(15, 3, 2)
