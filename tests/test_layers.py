@@ -7,15 +7,15 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src" / "lupi"
 LAYERS = [
-    {"solvers"},
-    {"core"},
-    {"methods", "boosting"},
-    {"auto"},
-    {"registry"},
-    {"evaluation"},
-    {"io"},
-    {"experiments"},
-    {"cli"},
+    ["solvers"],
+    ["core"],
+    ["methods", "boosting"],
+    ["auto"],
+    ["registry"],
+    ["evaluation"],
+    ["io"],
+    ["experiments"],
+    ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
