@@ -207,6 +207,29 @@ def test_inputs_are_not_modified(model):
         assert_array_equal(array, copy)
 
 
+AWKWARD = {
+    "constant columns": lambda X, y, H: (np.ones_like(X), y, np.ones_like(H)),
+    "duplicate columns": lambda X, y, H: (np.c_[X, X], y, np.c_[H, H]),
+    "uneven scales": lambda X, y, H: (X * [1e6, 1, 1, 1e-6, 1], y, H * [1e6, 1, 1]),
+    "separable": lambda X, y, H: (X + 50 * y[:, None], y, H + 50 * y[:, None]),
+    "a class with one row": lambda X, y, H: (X, np.r_[7, y[1:]], H),
+    "one hidden row": lambda X, y, H: (X, y, np.r_[H[:1], np.nan * H[1:]]),
+    "a pair without hidden rows": lambda X, y, H: (X, y, np.where(y[:, None] == 2, H, np.nan)),
+    "two rows": lambda X, y, H: (X[:2], y[:2], H[:2]),
+}
+
+
+@pytest.mark.filterwarnings("ignore::lupi.core.exceptions.HiddenInformationWarning")
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.parametrize("name", METHODS)
+def test_awkward_data_gives_a_finite_model(name, case):
+    X, y, H = AWKWARD[case](*problem(3))
+    fitted = make_estimator(name).fit(X, y, hidden=H)
+    assert np.isfinite(scores(fitted, X)).all()
+    assert case != "separable" or fitted.score(X, y) == 1
+
+
 def test_misaligned_rows_are_refused(learner):
     X, y, H = problem()
     with pytest.raises(ValueError, match=r"59.*60"):
