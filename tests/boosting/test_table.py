@@ -16,7 +16,8 @@ from lupi import HiddenInformationWarning
 from lupi import IncompleteBoostingClassifier as Boosting
 from lupi.boosting.objectives import LOSSES
 
-pytestmark = pytest.mark.filterwarnings("error")
+# scikit-learn 1.10 deprecates the reference model's C, which earlier releases need.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated:FutureWarning")
 VALUES = np.array(["a", "b", "c"], dtype=object)
 
 

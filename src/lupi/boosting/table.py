@@ -273,8 +273,8 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
         def arrange(distributions: list[sparse.csr_array]) -> Design:
             if not distributions:
                 return Design(inputs, np.zeros((0, 0)), Parts.none(len(codes)))
-            features = sparse.csr_array(sparse.block_diag([c.features for c in self.columns_]))
-            features.eliminate_zeros()
+            blocks = [sparse.csr_array(column.features) for column in self.columns_]
+            features = sparse.block_diag(blocks, format="csr")
             return Design(inputs, features, Parts.side_by_side(distributions))
 
         return Units(inputs, codes, arrange)
