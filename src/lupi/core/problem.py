@@ -7,7 +7,7 @@ from typing import Any
 from lupi.core.base import Hidden
 from lupi.core.kernels import Kernel
 from lupi.solvers.arrays import Floats, Indices, Matrix
-from lupi.solvers.design import Columns
+from lupi.solvers.design import Columns, LinearScores
 from lupi.solvers.factor import GramFactor, RowSpan, factor_gram, row_span
 from lupi.solvers.newton import Solution
 
@@ -79,6 +79,11 @@ class BinaryProblem:
     observed: Indices
     hidden_labels: Hidden | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
+
+    def design(self, alpha: float, hidden_alpha: float) -> LinearScores:
+        """The design of f and, if the problem has hidden information, of g."""
+        hidden = self.hidden.columns if self.hidden else None
+        return LinearScores(self.primary.columns, alpha, hidden, hidden_alpha, self.observed)
 
     def fit_from(self, solution: Solution) -> BinaryFit:
         """A solution on `primary.columns`, and perhaps `hidden.columns`, as score functions."""

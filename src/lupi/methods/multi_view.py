@@ -5,7 +5,7 @@ from typing import Any
 
 from lupi.core.problem import BinaryFit, BinaryProblem
 from lupi.methods.regularized import ALPHAS
-from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
+from lupi.methods.two_spaces import TwoSpaceClassifier
 
 
 class MultiViewClassifier(TwoSpaceClassifier):
@@ -98,7 +98,7 @@ class MultiViewClassifier(TwoSpaceClassifier):
         from lupi.solvers.losses import MarginLoss
 
         design, start = (
-            both_scores(problem, self.alpha, self.hidden_alpha),
+            problem.design(self.alpha, self.hidden_alpha),
             problem.cache.get(self.loss),
         )
         rows = MarginLoss(

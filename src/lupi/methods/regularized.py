@@ -5,6 +5,7 @@ from typing import Any
 from lupi.core.base import Hidden
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.problem import BinaryFit, BinaryProblem
+from lupi.solvers.design import LinearScores
 
 # From strong to weak, the order in which warm starts help most.
 ALPHAS = [1000.0, 100.0, 10.0, 1.0, 0.1]
@@ -29,20 +30,17 @@ class RegularizedClassifier(BinaryScoreClassifier):
         rpr_coupling: float = 0.0,
     ) -> BinaryFit:
         """Fit a secondary model if `lir_coupling` is given, and preserve relations to `labels`."""
-        from lupi.solvers.design import LinearScores
         from lupi.solvers.losses import MarginLoss
         from lupi.solvers.regularized import Objective, solve
         from lupi.solvers.relationship import Covariances
 
-        primary, cache = problem.primary.columns, problem.cache
+        cache = problem.cache
         if lir_coupling is None or problem.hidden is None:
-            design = LinearScores(primary, self.alpha)
+            design = LinearScores(problem.primary.columns, self.alpha)
             rows = MarginLoss(self.loss, problem.y, problem.weight)
         else:
             seen = problem.observed
-            design = LinearScores(
-                primary, self.alpha, problem.hidden.columns, self.hidden_alpha, seen
-            )
+            design = problem.design(self.alpha, self.hidden_alpha)
             rows = MarginLoss(
                 self.loss, problem.y, problem.weight, seen, self.hidden_weight, lir_coupling
             )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lupi.core.problem import BinaryFit, BinaryProblem, Scorer, Space
-from lupi.methods.two_spaces import TwoSpaceClassifier, both_scores
+from lupi.methods.two_spaces import TwoSpaceClassifier
 from lupi.solvers import newton
 from lupi.solvers.arrays import Floats
 from lupi.solvers.kernel_matrix import KernelMatrix, linear
@@ -45,7 +45,7 @@ class TiedSVMClassifier(TwoSpaceClassifier):
             fit, scores = self._by_coordinates(problem, loss, hidden_alpha, limit)
         spent = fit.n_iter if fit else 0
         if fit is None or (newton_fits and not fit.converged and spent < self.max_iter):
-            design = both_scores(problem, 1.0, hidden_alpha)
+            design = problem.design(1.0, hidden_alpha)
             found = newton.minimize(design, loss, tol=self.tol, max_iter=self.max_iter - spent)
             fit, scores = (
                 replace(problem.fit_from(found), n_iter=spent + found.n_iter),

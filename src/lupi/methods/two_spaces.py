@@ -44,12 +44,6 @@ class TwoSpaceClassifier(BinaryScoreClassifier):
         return self._limits | {"tol": min(self.tol, max(self.tol**2, 1e-10))}
 
 
-def both_scores(problem: BinaryProblem, alpha: float, hidden_alpha: float) -> LinearScores:
-    """The design of f and, if the problem has hidden information, of g."""
-    hidden = problem.hidden.columns if problem.hidden else None
-    return LinearScores(problem.primary.columns, alpha, hidden, hidden_alpha, problem.observed)
-
-
 def fit_margins(
     space: Space, loss: str, y: Floats, cost: Floats, margin: Floats | None = None, **options: Any
 ) -> Solution:
