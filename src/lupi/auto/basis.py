@@ -78,6 +78,17 @@ def weighted_sum(parts: list[tuple[KernelScores, float]]) -> KernelScores:
     )
 
 
+def scores_of_each(models: Sequence[KernelScores], X: Matrix) -> Floats:
+    """For models with the same kernels, whose values at X are then computed once."""
+    joined = replace(
+        models[0],
+        linear=np.hstack([model.linear for model in models]),
+        intercept=np.hstack([model.intercept for model in models]),
+        dual_coef=[np.hstack(each) for each in zip(*(m.dual_coef for m in models), strict=True)],
+    )
+    return np.array(np.hsplit(joined(X), len(models)))
+
+
 class Basis:
     """Nystroem features: exact for the landmarks, and an approximation for other rows.
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lupi.auto.basis import KernelScores, weighted_sum
+from lupi.auto.basis import KernelScores, scores_of_each, weighted_sum
 from lupi.auto.linear import fit_linear
 from lupi.auto.rows import FoldedRows, SoftTargets
 from lupi.auto.students import KernelStudents, hidden_view
-from lupi.auto.teachers import Teacher, TeacherTrainer
+from lupi.auto.teachers import Teachers, TeacherTrainer
 from lupi.auto.trees import BoostedTrees, TreeStudents
 from lupi.auto.two_stage import TwoStageStudent
 from lupi.solvers.arrays import Floats
@@ -56,7 +56,7 @@ class _Student(NamedTuple):
     models: list[KernelScores]  # one for each training set
 
 
-def kernel_members(everyone: FoldedRows) -> tuple[list[Member], list[Teacher]]:
+def kernel_members(everyone: FoldedRows) -> tuple[list[Member], Teachers | None]:
     """Members whose priors sum to 1, and the teachers if any were trusted."""
     rows = everyone.thinned(_KERNEL_ROWS)
     students = KernelStudents(rows)
@@ -67,7 +67,7 @@ def kernel_members(everyone: FoldedRows) -> tuple[list[Member], list[Teacher]]:
 
 
 def large_members(
-    rows: FoldedRows, teachers: list[Teacher], hidden_share: float, seed: int
+    rows: FoldedRows, teachers: Teachers | None, hidden_share: float, seed: int
 ) -> list[Member]:
     """The linear student and the trees, on each side that has the rows for them."""
     members, trees = [], TreeStudents(rows, seed)
@@ -75,8 +75,8 @@ def large_members(
         members += _large_pair(rows, trees, _from_labels(rows), False, 1 - hidden_share)
     if teachers and rows.count(rows.has_target) >= _MANY_ROWS:
         # Where one fold is enough, its teacher has rows enough to serve the final students too.
-        one = rows.n_held_out == 1
-        means = [teachers[0].means(rows)] * 2 if one else [each.means(rows) for each in teachers]
+        means = list(teachers.means(rows))
+        means = means[:1] * 2 if rows.n_held_out == 1 else means
         targets_by_fold = rows.targets_by_fold(rows.has_target, means)
         members += _large_pair(rows, trees, targets_by_fold, True, hidden_share)
     return members
@@ -88,20 +88,20 @@ def _from_labels(rows: FoldedRows) -> list[SoftTargets]:
 
 def _hidden_kernel_students(
     rows: FoldedRows, students: KernelStudents
-) -> tuple[list[_Student], list[Teacher]]:
+) -> tuple[list[_Student], Teachers | None]:
     if not rows.observed.any():
-        return [], []
+        return [], None
     hidden = hidden_view(rows)
     if not TeacherTrainer.can_learn(rows):
         two_stage = (
             TwoStageStudent(rows, students, hidden) if TwoStageStudent.can_learn(rows) else None
         )
         if two_stage is None or two_stage.trust < _LEAST_TRUST:
-            return [], []
-        return [_Student(_TWO_STAGE, two_stage.trust * _TWO_STAGE_ALONE, two_stage.train())], []
+            return [], None
+        return [_Student(_TWO_STAGE, two_stage.trust * _TWO_STAGE_ALONE, two_stage.train())], None
     trainer = TeacherTrainer(rows, students, hidden)
     if trainer.trust < _LEAST_TRUST:
-        return [], []
+        return [], None
 
     teachers, strength = trainer.train(
         calibrated=rows.unlabelled_share > 0 or rows.count(rows.has_target) >= _MANY_ROWS
@@ -123,7 +123,7 @@ def _hidden_kernel_students(
 
 
 def _distilled_pair(
-    rows: FoldedRows, students: KernelStudents, teachers: list[Teacher], prior: float
+    rows: FoldedRows, students: KernelStudents, teachers: Teachers, prior: float
 ) -> list[_Student]:
     """The kernel students of a teacher, corrected as far as the rows are labelled ones.
 
@@ -132,15 +132,12 @@ def _distilled_pair(
     of the labels is fitted again. With many unlabelled rows it shrinks little, and needs neither.
     """
     labelled_share = 1 - rows.unlabelled_share
-    given = [weighted_sum([(teacher.visible, labelled_share)]) for teacher in teachers]
-    known = [model(rows.X) for model in given]
-    rest = [teacher.scores(rows) - own for teacher, own in zip(teachers, known, strict=True)]
+    given = teachers.visible(labelled_share)
+    known = scores_of_each(given, rows.X)
+    rest = list(teachers.scores(rows) - known)
     pair = _kernel_pair(students, rows.targets_by_fold(rows.has_target, rest), prior)
-    X = rows.X[rows.labelled]
-    fitted = [
-        model(X) + own[rows.labelled] for model, own in zip(pair[0].models, known, strict=True)
-    ]
-    corrections = students.of_residuals(rows.labelled, fitted)
+    fitted = scores_of_each(pair[0].models, rows.X[rows.labelled]) + known[:, rows.labelled]
+    corrections = students.of_residuals(rows.labelled, list(fitted))
     for student in pair:
         student.models[:] = [
             weighted_sum([(model, 1.0), (part, 1.0), (correction, labelled_share)])

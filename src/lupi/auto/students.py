@@ -12,7 +12,8 @@ _LANDMARKS = 256
 _LANDMARKS_PER_HIDDEN_COLUMN, _HIDDEN_LANDMARKS = 16, 128
 # The multiples of the penalty that held-out groups may ask for.
 _RAISES = 4.0 ** np.arange(8)
-# The prior odds of each raise, for each row of a group after its first, and their least value.
+# The prior odds of each raise, for each row of a group after its first. Below the least, as where
+# the groups only hold a few twins together, none is tried.
 _ODDS_PER_ROW, _LEAST_ODDS = 0.1, 0.001
 
 
@@ -87,6 +88,12 @@ class KernelStudents:
         The evidence takes rows as independent, and so rewards a model for recognizing groups.
         """
         rows, candidates = self._rows, penalty * _RAISES
+        assert rows.groups is not None
+        n_groups = len(np.unique(rows.groups[targets_by_fold[-1].train]))
+        # The larger the groups, the less the evidence is to be believed.
+        odds = _ODDS_PER_ROW * (rows.count(targets_by_fold[-1].train) / n_groups - 1)
+        if odds < _LEAST_ODDS:
+            return penalty
         errors = np.full(len(candidates), 1e-12)
         for train, held_out, targets in targets_by_fold[:-1]:
             features, weight = self.view.features[held_out], rows.weight[held_out]
@@ -95,10 +102,6 @@ class KernelStudents:
                 errors[index] += np.sum(
                     weight @ (features @ coef + intercept - targets[held_out]) ** 2
                 )
-        assert rows.groups is not None
-        n_groups = len(np.unique(rows.groups[targets_by_fold[-1].train]))
         posterior = (errors.min() / errors) ** (n_groups * rows.n_free / 2)
-        # The larger the groups, the less the evidence is to be believed.
-        size = rows.count(targets_by_fold[-1].train) / n_groups
-        posterior[1:] *= max(_ODDS_PER_ROW * (size - 1), _LEAST_ODDS)
+        posterior[1:] *= odds
         return float(np.exp(np.average(np.log(candidates), weights=posterior)))

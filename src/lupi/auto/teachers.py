@@ -1,10 +1,11 @@
 """What the hidden columns have to teach."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lupi.auto.basis import NARROW, KernelScores, variances, weighted_sum
+from lupi.auto.basis import NARROW, KernelScores, scores_of_each, variances, weighted_sum
 from lupi.auto.ridge import Ridge, trust
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
 from lupi.auto.students import KernelStudents, View
@@ -25,18 +26,19 @@ _IMITATION = 0.5
 
 @dataclass(frozen=True)
 class TwoViews:
-    """A function of the hidden columns plus a function of the visible ones."""
+    """For each training set, a function of the hidden columns plus one of the visible ones."""
 
-    hidden: KernelScores
-    visible: KernelScores
+    hidden: Sequence[KernelScores]
+    visible: Sequence[KernelScores]
 
     def __call__(self, rows: FoldedRows, chosen: Mask) -> Floats:
-        return self.hidden(rows.hidden_of(chosen)) + self.visible(rows.X[chosen])
+        of_hidden = scores_of_each(self.hidden, rows.hidden_of(chosen))
+        return of_hidden + scores_of_each(self.visible, rows.X[chosen])
 
 
 @dataclass(frozen=True)
-class Teacher:
-    """The average of two models of the label that see the hidden columns.
+class Teachers:
+    """For each training set, the average of two models of the label that see the hidden columns.
 
     The direct one is linear in them, and leaves to the visible columns only its residuals. It does
     not level off as a probability does, so it tells a student how far a row is from the boundary.
@@ -48,35 +50,39 @@ class Teacher:
     direct_share: float
     calibration: AffineCalibration | None = None  # of the joint model, if it gives probabilities
 
-    @property
-    def visible(self) -> KernelScores:
-        """The part of `scores` that is a function of the visible columns."""
-        share = self.direct_share
-        return weighted_sum([(self.direct.visible, share), (self.joint.visible, 1 - share)])
+    def visible(self, factor: float) -> list[KernelScores]:
+        """A multiple of the part of `scores` that is a function of the visible columns."""
+        shares = factor * self.direct_share, factor * (1 - self.direct_share)
+        pairs = zip(self.direct.visible, self.joint.visible, strict=True)
+        return [weighted_sum(list(zip(pair, shares, strict=True))) for pair in pairs]
 
     def scores(self, rows: FoldedRows) -> Floats:
         """Soft targets for a least-squares student. A row without hidden values keeps its label."""
         direct, joint = self.direct(rows, rows.observed), self.joint(rows, rows.observed)
         new = ~rows.labelled[rows.observed]
         if self.calibration is not None and new.any():
-            joint[new] = softmax(self.calibration(joint[new]))
-        targets = rows.targets.copy()
-        targets[rows.observed] = joint + self.direct_share * (direct - joint)
-        return targets
+            joint[:, new] = [softmax(self.calibration(each[new])) for each in joint]
+        return _in_place_of_labels(rows, joint + self.direct_share * (direct - joint))
 
     def means(self, rows: FoldedRows) -> Floats:
         """Soft targets that are probabilities or numbers, mixed with the label if there is one."""
         if self.calibration is None:
             targets = self.scores(rows)
         else:
-            targets = rows.targets.copy()
-            targets[rows.observed] = softmax(self.calibration(self.joint(rows, rows.observed)))
-        targets[rows.labelled] += (1 - _IMITATION) * (rows.targets - targets)[rows.labelled]
+            logits = map(self.calibration, self.joint(rows, rows.observed))
+            targets = _in_place_of_labels(rows, np.array([softmax(each) for each in logits]))
+        targets[:, rows.labelled] += (1 - _IMITATION) * (rows.targets - targets)[:, rows.labelled]
         return targets
 
 
+def _in_place_of_labels(rows: FoldedRows, of_observed: Floats) -> Floats:
+    targets = np.tile(rows.targets, (len(of_observed), 1, 1))
+    targets[:, rows.observed] = of_observed
+    return targets
+
+
 class TeacherTrainer:
-    """Trains a `Teacher` on any subset of the rows, with penalties chosen once."""
+    """Trains `Teachers`, with penalties chosen once."""
 
     @staticmethod
     def can_learn(rows: FoldedRows) -> bool:
@@ -109,7 +115,7 @@ class TeacherTrainer:
         )
         self.trust = trust(max(direct_evidence, self._kernel_evidence, added))
 
-    def train(self, *, calibrated: bool) -> tuple[list[Teacher], float]:
+    def train(self, *, calibrated: bool) -> tuple[Teachers, float]:
         """A teacher for each of the rows' training sets, and their strength, which is at least 1.
 
         If X adds nothing to the hidden columns, the direct model is unbiased as well as steady.
@@ -118,24 +124,19 @@ class TeacherTrainer:
         rows = self._rows
         strength = 1 + _IF_SUFFICIENT * trust(self._kernel_evidence - self._joint_evidence)
         share = 1 - (_JOINT_SHARE + _MORE_IF_UNLABELLED * rows.unlabelled_share) / strength
-        teachers = [
-            Teacher(direct, self._fit_joint(train[self._both]), share)
-            for direct, train in zip(self._fit_direct(), rows.training_sets, strict=True)
-        ]
+        joint = [self._fit_joint(train[self._both]) for train in rows.training_sets]
+        teachers = Teachers(self._fit_direct(), TwoViews(*zip(*joint, strict=True)), share)
         if rows.is_numeric or not calibrated:
             return teachers, strength
-        held_out, checked = np.empty(rows.targets.shape), self._both & rows.validation
-        for train, teacher in zip(rows.training_sets[:-1], teachers, strict=False):
-            held_out[self._both & ~train] = teacher.joint(rows, self._both & ~train)
-        calibration = AffineCalibration.fit(
-            held_out[checked], rows.targets[checked], rows.weight[checked]
-        )
-        return [replace(teacher, calibration=calibration) for teacher in teachers], strength
+        checked = self._both & rows.validation
+        held_out = teachers.joint(rows, checked)[rows.fold[checked], np.arange(checked.sum())]
+        calibration = AffineCalibration.fit(held_out, rows.targets[checked], rows.weight[checked])
+        return replace(teachers, calibration=calibration), strength
 
     def _evidence(self, features: Matrix) -> tuple[float, float]:
         return Ridge(features, self._weight).evidence(self._targets, self._rows.n_free)
 
-    def _fit_direct(self) -> list[TwoViews]:
+    def _fit_direct(self) -> TwoViews:
         rows, models, fitted = self._rows, [], []
         for train in (each[self._both] for each in rows.training_sets):
             ridge = Ridge(self._direct[train], self._weight[train])
@@ -148,16 +149,13 @@ class TeacherTrainer:
         # An indicator's residuals are mostly noise, which unlabelled rows would teach faithfully.
         share = 1.0 if rows.is_numeric else 1 - rows.unlabelled_share
         of_residuals = self._students.of_residuals(self._both, fitted)
-        return [
-            TwoViews(hidden, weighted_sum([(visible, share)]))
-            for hidden, visible in zip(models, of_residuals, strict=True)
-        ]
+        return TwoViews(models, [weighted_sum([(visible, share)]) for visible in of_residuals])
 
-    def _fit_joint(self, train: Mask) -> TwoViews:
+    def _fit_joint(self, train: Mask) -> tuple[KernelScores, KernelScores]:
         ridge = Ridge(self._joint[train], self._weight[train])
         coef, intercept = ridge.solve(self._targets[train], self._joint_penalty)
         of_hidden, of_visible = np.split(coef, [self._hidden.features.shape[1]])
-        return TwoViews(
+        return (
             self._hidden.basis.model(of_hidden * np.sqrt(1 - _VISIBLE_SHARE), intercept),
             self._students.view.basis.model(of_visible * np.sqrt(_VISIBLE_SHARE), 0 * intercept),
         )

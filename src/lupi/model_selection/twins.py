@@ -30,7 +30,7 @@ _FEW = 0.02
 
 def find_twins(data: TrainingData) -> Indices | None:
     """A number for each row, which only its twins share. None if no row has one."""
-    if not _may_repeat(data.X):
+    if not _count_parted(_alike(data.X), None):
         return None
     visible = _block_codes(data.X)
     twins = _repeats(visible)
@@ -45,6 +45,8 @@ def find_twins(data: TrainingData) -> Indices | None:
 
 def with_twins_grouped(data: TrainingData) -> tuple[TrainingData, int]:
     """The rows with groups that keep twins together, and how many rows needed that."""
+    if data.groups is not None and not _count_parted(_alike(data.X), data.groups):
+        return data, 0
     return grouped_by(find_twins(data), data)
 
 
@@ -63,8 +65,9 @@ def grouped_by(twins: Indices | None, data: TrainingData) -> tuple[TrainingData,
 def _count_parted(twins: Indices, groups: Indices | None) -> int:
     """How many rows have a twin that their group does not hold."""
     units = np.arange(len(twins)) if groups is None else groups
-    n_units = pd.Series(units).groupby(twins).transform("nunique")
-    return int((n_units > 1).sum())
+    one_unit = np.empty(twins.max() + 1, dtype=units.dtype)
+    one_unit[twins] = units
+    return int(np.bincount(twins, units != one_unit[twins])[twins].astype(bool).sum())
 
 
 def _joined(*partitions: Indices) -> Indices:
@@ -77,17 +80,25 @@ def _joined(*partitions: Indices) -> Indices:
     return connected_components(graph, directed=False)[1].astype(np.intp)
 
 
-def _may_repeat(X: Any) -> bool:
-    """False at little cost for the usual table, whose numbers tell all its rows apart."""
+def _alike(X: Any) -> Indices:
+    """A number for each row, which equal rows share. At little cost, it tells most others apart."""
     if sparse.issparse(X):
-        return True
+        return np.zeros(X.shape[0], dtype=np.intp)
+    others = []
     if isinstance(X, pd.DataFrame):
         numbers = X.select_dtypes("number").to_numpy(float, na_value=np.nan)
+        others = [column for _, column in X.select_dtypes(exclude="number").items()]
     else:
         numbers = X.reshape(len(X), -1) if X.dtype.kind in "biuf" else np.empty((len(X), 0))
-    numbers = np.nan_to_num(numbers[:, :_COLUMNS_TO_SCREEN].astype(float), posinf=0, neginf=0)
-    sums = np.einsum("ij,j->i", numbers, np.sqrt(2.5 + np.arange(numbers.shape[1])))
-    return len(np.unique(sums)) < len(sums)
+    codes = _codes(_checksums(numbers[:, :_COLUMNS_TO_SCREEN]))
+    if codes.max() + 1 == len(codes):
+        return codes
+    return _together([_codes(_checksums(numbers)), *map(_codes, others)])
+
+
+def _checksums(numbers: np.ndarray) -> Floats:
+    numbers = np.nan_to_num(numbers.astype(float), copy=False, posinf=0, neginf=0)
+    return np.einsum("ij,j->i", numbers, np.sqrt(2.5 + np.arange(numbers.shape[1])))
 
 
 def _codes(values: Any) -> Indices:
