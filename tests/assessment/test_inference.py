@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold
 from lupi import compare
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import corrected_test, influence_test, rows_to_settle
+from lupi.assessment.surrogate import from_hidden_alone
 from lupi.core.data import TrainingData
 from tests.assessment.helpers import TaughtClassifier, late_problem, signs
 
@@ -92,21 +93,52 @@ def test_the_variance_is_that_of_the_rows_plus_that_between_the_repeats():
     error = np.sqrt((0.02**2 + 0.02**2 + 0.0002 + 0.0002 + 0.0008) * 50 / 49)
     low, high = stats.t.interval(0.95, 49, 0.2, error)
     p_value = 2 * stats.t.sf(0.2 / error, 49)
-    assert influence_test(0.2, influence, 49, 0.8) == pytest.approx((0.2, 0.8 * low, high, p_value))
-    assert influence_test(-0.2, influence, 49, 0.8)[1:3] == pytest.approx((-high, -0.8 * low))
+    assert influence_test(0.2, influence, 49, 1) == pytest.approx((0.2, low, high, p_value))
     once = stats.t.interval(0.95, 49, 0, np.sqrt(2 * 0.0014 * 50 / 49))
-    assert influence_test(0, influence[:1], 49, 0.8)[1:3] == pytest.approx(once)
+    assert influence_test(0, influence[:1], 49, 1)[1:3] == pytest.approx(once)
+
+
+@pytest.mark.parametrize("measured", [-3.0, 0.0, 4.0, 30.0])
+def test_the_interval_holds_a_gain_that_shrinks_by_any_factor_down_to_the_trained_share(measured):
+    rng = np.random.default_rng(0)
+    influence = np.tile([[0.5, -0.5, 0.5, -0.5]], (2, 1))  # A standard error of 1.
+    estimates = measured + rng.normal(size=2000)
+    whole, shrunk = (
+        np.array([influence_test(each, influence, 1e6, share) for each in estimates]).T
+        for share in (1, 0.8)
+    )
+    truth = measured * rng.uniform(0.8, 1, len(estimates))
+    assert np.mean((shrunk[1] <= truth) & (truth <= shrunk[2])) > 0.935
+    assert np.all((shrunk[1] <= estimates) & (estimates <= shrunk[2]))
+    assert np.array_equal(np.sign(shrunk[1:3]), np.sign(whole[1:3]))
+    assert np.array_equal(shrunk[3], whole[3])
+
+
+def test_without_error_the_interval_runs_from_the_trained_share_of_the_gain_to_all_of_it():
+    assert influence_test(0.5, np.zeros((2, 3)), 49, 0.8)[1:3] == pytest.approx((0.4, 0.5))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_the_guess_from_the_hidden_columns_finds_the_label_but_never_sees_a_rows_own(form):
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(200, 3))
+    y = np.where(np.arange(200) < 100, hidden[:, 0] > 0, np.nan)
+    splits = [(np.arange(20, 150), np.r_[:20, 150:200])]
+    guess, flipped = (
+        from_hidden_alone(TrainingData.of(hidden[:, 1:], labels, form(hidden)), splits)[0]
+        for labels in (y, np.where(np.arange(200) < 20, 1 - y, y))
+    )
+    assert np.corrcoef(guess[:, 1], hidden[splits[0][1], 0])[0, 1] > 0.95
+    assert np.array_equal(guess, flipped)
 
 
 def test_no_evidence_says_how_many_labelled_rows_would_settle_it():
     # A gain of one standard error on 100 rows is found four times in five on this many.
-    rows = rows_to_settle(100, 1.0, 1 - 1.959964, 1 + 1.959964)
+    rows = rows_to_settle(100, 1 - 1.959964, 1 + 1.959964)
     assert stats.norm.sf(1.959964 - np.sqrt(rows / 100)) == pytest.approx(0.8, abs=1e-6)
     result = run(X=X[:100], y=Y[:100], hidden=H[:100], cv=3)
     assert result.verdict == "no evidence"
-    assert result.labelled_needed == pytest.approx(
-        rows_to_settle(100, result.gain, *result.interval), rel=0.05
-    )
+    assert result.labelled_needed == pytest.approx(rows_to_settle(100, *result.interval), rel=0.05)
     assert f"about {result.labelled_needed:,} labelled rows, where there are 100" in result.sentence
 
 

@@ -10,7 +10,7 @@ from lupi.assessment.influence import estimate, has_influence
 from lupi.assessment.runner import Run
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, influence_test
-from lupi.assessment.surrogate import Labels
+from lupi.assessment.surrogate import Labels, from_hidden_alone
 from lupi.core.data import TrainingData
 from lupi.messages import InputError, Note, Option, closest, listed
 from lupi.model_selection.scoring import Scorer
@@ -165,8 +165,11 @@ class RowTest:
         self._freedom = _effective_units(data) - 1
         self._trained_share = 1 - len(self._places) / len(splits)
         target = data.target.take(rows)
-        predictions = [self._by_repeat(run.surrogates[arm]).mean(axis=0) for arm in surrogates]
-        self._labels = Labels.estimated(target, predictions) if surrogates else Labels.known(target)
+        self._labels = Labels.known(target)
+        if surrogates:
+            models = [*(run.surrogates[arm] for arm in surrogates), from_hidden_alone(data, splits)]
+            predictions = [self._by_repeat(each).mean(axis=0) for each in models]
+            self._labels = Labels.estimated(target, predictions)
 
     def measure(self, arm: str, baseline: str, confidence: float = CONFIDENCE) -> Measured:
         (score, parts), (plain, plain_parts) = self._estimate(arm), self._estimate(baseline)

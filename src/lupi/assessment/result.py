@@ -126,7 +126,7 @@ class Findings:
     @property
     def labelled_needed(self) -> int | None:
         """With no evidence, about how many labelled rows would settle a gain of the size seen."""
-        if self.verdict != "no evidence" or self.gain == 0:
+        if self.verdict != "no evidence" or self.gain == 0 or sum(self.interval) == 0:
             return None
-        rows = rows_to_settle(self.data.labelled, self.gain, *self.interval)
+        rows = rows_to_settle(self.data.labelled, *self.interval)
         return round(float(f"{rows:.2g}"))

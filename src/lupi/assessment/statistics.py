@@ -67,21 +67,31 @@ def influence_test(
     other is at most their variance, so that is then added in its place.
 
     The models saw `trained_share` of the labels. A gain that comes from less variance falls as fast
-    as labels grow, so an end of the interval that excludes zero is moved toward it by that share.
+    as labels grow, and one that comes from less bias stays. So with all the labels, the gain is the
+    measured one times a factor between that share and 1, and the interval is that of the product.
     """
     of_units = (influence.mean(axis=0) ** 2).sum()
     of_training = influence.var(axis=0, ddof=1).sum() if len(influence) > 1 else of_units
     error = np.sqrt((of_units + of_training) * (freedom + 1) / freedom)
     test = _t_test(gain, float(error), freedom, confidence)
-    return test._replace(
-        low=min(test.low, trained_share * test.low), high=max(test.high, trained_share * test.high)
-    )
+    low, high = _times_factor(gain, test.high - gain, trained_share)
+    return test._replace(low=low, high=high)
 
 
-def rows_to_settle(rows: int, gain: float, low: float, high: float) -> float:
-    """The rows at which a gain of this size is found with the chance POWER."""
+def _times_factor(mean: float, reach: float, least: float) -> tuple[float, float]:
+    """Fieller's interval for `mean` +- `reach` times an independent factor from `least` to 1.
+
+    It holds `mean`, and holds zero exactly if `mean` +- `reach` does.
+    """
+    centre = (1 + least) / 2 * mean
+    reach = float(np.hypot(mean - centre, np.sqrt(least) * reach))
+    return min(centre - reach, mean), max(centre + reach, mean)
+
+
+def rows_to_settle(rows: int, low: float, high: float) -> float:
+    """The rows at which a gain in the middle of this interval is found with the chance POWER."""
     usual = ndtri((1 + CONFIDENCE) / 2)
-    error = (high - low) / 2 / usual
+    gain, error = (low + high) / 2, (high - low) / 2 / usual
     return float(rows * ((usual + ndtri(POWER)) * error / gain) ** 2)
 
 
