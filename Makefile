@@ -2,7 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NEWEST := 3.15
-QUICK := -m pytest -q -n auto -m "not slow"
+TESTS := -m pytest -q -n auto --dist worksteal
+QUICK := $(TESTS) -m "not slow"
+
+# pip compiles no bytecode here, since few of the installed files are ever imported. Python has to
+# keep what it compiles, or each process that a test starts would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-oldest test-newest lint docs generated clean
 
@@ -10,7 +15,7 @@ demo: .venv/.installed
 	$(BIN)/lupi demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/python $(TESTS)
 
 # With every dependency at its lower bound, but for PyTorch, which `test` has at its own. Those
 # releases are built for Python 3.11 and 3.12.

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 # The problems are small and the tests run in parallel, so more threads would only compete.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# A test that does start threads must let them sleep: spinning on a busy core can take a minute.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -39,6 +42,17 @@ SLOW = (
     "tests/released/test_interface.py::test_json",
     "tests/torch/test_losses.py::test_importing",
 )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries and the tests live to the end, so the garbage collector need not visit them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
