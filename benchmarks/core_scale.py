@@ -1,7 +1,9 @@
 """Time and extra memory of large fits, and how the time grows with ten times the rows."""
 
+from functools import partial
+
 import numpy as np
-from core_speed import ALPHA, make_problem
+from core_speed import ALPHA, PEERS, make_problem
 from measure import extra_bytes, seconds
 from scipy import sparse
 
@@ -14,6 +16,7 @@ MODELS = [
     ),
     *(RPRClassifier(loss=loss, alpha=ALPHA) for loss in ("hinge", "logistic", "squared")),
 ]
+PEER = PEERS["hinge"]
 
 
 def dense_problem(n_rows):
@@ -36,13 +39,17 @@ def size_in_bytes(X):
 
 
 def report(model, small, large):
-    fits = [lambda p=p: model.fit(p[0], p[1], hidden=p[2]) for p in (small, large)]
-    tenth, whole = seconds(*fits, repeats=1)
+    def fit(X, y, H):
+        return model.fit(X, y) if model is PEER else model.fit(X, y, hidden=H)
+
+    fits = [partial(fit, *problem) for problem in (small, large)]
+    tenth, whole = seconds(*fits, repeats=3)
     X, _, H = large
-    memory = extra_bytes(fits[1]) / (size_in_bytes(X) + H.nbytes)
+    # LinearSVC allocates in C, where it cannot be traced.
+    memory = "" if model is PEER else f"{extra_bytes(fits[1]) / (size_in_bytes(X) + H.nbytes):.2f}"
     name = f"{type(model).__name__.removesuffix('Classifier')}, {model.loss}"
     size = f"{X.shape[0]:,} x {X.shape[1]:,}"
-    print(f"| {size} | {name} | {whole:.1f} | {whole / tenth:.1f} | {memory:.2f} |", flush=True)
+    print(f"| {size} | {name} | {whole:.1f} | {whole / tenth:.1f} | {memory} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -52,3 +59,4 @@ if __name__ == "__main__":
         problems = make(20_000), make(200_000)
         for model in MODELS:
             report(model, *problems)
+    report(PEER, *problems)

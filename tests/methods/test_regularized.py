@@ -104,6 +104,15 @@ def test_coordinate_ascent_alone_solves_wide_hinge_problems(model, monkeypatch):
     assert fitted.objective_ == pytest.approx(optimum(fitted, X, y, H), rel=1e-4)
 
 
+@pytest.mark.parametrize(("n_rows", "alpha"), [(400, 1e3), (2101, 1e4)])
+def test_rows_set_aside_do_not_let_the_intercept_run_away(n_rows, alpha):
+    X, y, H = make_problem(n_rows, 300, 3, missing=0.2)  # Many rows are fetched in runs.
+    X[np.abs(X) < 2.7] = 0
+    model = LIRClassifier(loss="hinge", alpha=alpha, hidden_alpha=10, **AS_GIVEN)
+    assert_optimal(model, X, y, H, sparse.csr_array)
+    assert clone(model).fit(sparse.csr_array(X), y, hidden=H).n_iter_ <= 2
+
+
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
 def test_a_sampled_hessian_reaches_the_optimum(loss):
     X, y, H = make_problem(2500, 4, 2, missing=0.2)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numba.core import caching
 
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import HOT, njit, prefetch
 
 
 def double(x):
@@ -63,6 +63,23 @@ def test_a_cache_that_names_a_class_now_gone_is_written_anew(folder):
     first, second = njit(cache=True)(double), njit(cache=True)(double)
     assert first(2) == second(2) == 4
     assert (len(first.stats.cache_hits), len(second.stats.cache_hits)) == (0, 1)
+
+
+def test_code_that_another_process_saved_for_other_types_is_not_used(folder):
+    compiled = njit(cache=True)(double)
+    assert (compiled(2), compiled(0.25)) == (4, 0.5)
+    for_integers, for_floats = sorted(folder.rglob("*.nbc"))
+    shutil.copy(for_integers, for_floats)
+    assert njit(cache=True)(double)(0.25) == 0.5
+
+
+def test_prefetching_outside_an_array_does_no_harm():
+    @njit()
+    def first(values, position):
+        prefetch(values, position)
+        return values[0]
+
+    assert [first(np.ones(2), position) for position in (1, -(2**40), 2**40)] == [1, 1, 1]
 
 
 def test_hot_functions_count_no_references():

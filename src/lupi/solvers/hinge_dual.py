@@ -97,7 +97,9 @@ def _model(
     tied = np.empty((len(norms), 0)) if ties is None else ties.rows
     if ties is not None:
         norms = np.maximum(norms - np.einsum("ij,ij->i", tied, tied), 1e-12 * norms)
-    # The intercept acts as one more column, whose square is a share of a typical row's.
-    proximal = max(0.1 * norms.sum() / alpha, len(norms) / columns.total_weight) / len(norms)
-    state = np.array([0.0, centre @ coef, centre @ centre, theta[-1], residual, proximal, alpha, 0])
+    # The intercept acts as one more column, whose square is a share of a typical row's. Through it
+    # each move disturbs every row, which a large share would make the main cause of more passes.
+    share = min(0.1, max(len(norms) ** -0.5, 1 / X.shape[1]))
+    proximal = max(share * norms.sum() / alpha, len(norms) / columns.total_weight) / len(norms)
+    state = np.array([0.0, centre @ coef, centre @ centre, theta[-1], residual, proximal, alpha])
     return Model(*layout, on_centre, norms, tied, coef, np.zeros(tied.shape[1]), state)

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import HOT, njit, prefetch
 
 _PASSES = 100  # The work of one iteration, in passes over all rows.
-_BATCH = 32  # Rows that are drawn, and fetched from the memory, at a time.
+# Once a pass leaves this share of the gap, primary moves go so much further than is best for each.
+_SLOW, _OVERSHOOT = 0.3, 1.15
 _IN_CACHE = 2000  # So few rows need no fetching.
+_NEIGHBOURS = 8  # The numbers in one line of the processor's cache.
 # The entries of Model.state. Centring is implicit: the coefficients are coef - SHIFT x centre.
-_SHIFT, _ON_CENTRE, _CENTRE_NORM, LEVEL, _RESIDUAL, _PROXIMAL, _ALPHA, _FETCHED = range(8)
+_SHIFT, _ON_CENTRE, _CENTRE_NORM, LEVEL, _RESIDUAL, _PROXIMAL, _ALPHA = range(7)
 
 
 class Model(NamedTuple):
@@ -50,7 +52,7 @@ def _score(model: Model, i: int) -> float:
     if len(model.indices):
         columns = model.indices[model.indptr[i] : model.indptr[i + 1]]
         for j in range(len(values)):
-            total += values[j] * coef[columns[j]]
+            total += values[j] * coef[np.uintp(columns[j])]
     else:
         for j in range(len(values)):
             total += values[j] * coef[j]
@@ -61,15 +63,19 @@ def _score(model: Model, i: int) -> float:
 
 
 @njit(fastmath=True, forceinline=True, **HOT)
-def _move(model: Model, i: int, signed_change: float) -> None:
+def _move(model: Model, i: int, signed_change: float, following: int) -> None:
+    """It also asks for the coefficients of the following row, which is cheapest between its own."""
     if signed_change == 0:
         return
     values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
     amount = signed_change / state[_ALPHA]
     if len(model.indices):
         columns = model.indices[model.indptr[i] : model.indptr[i + 1]]
+        ahead = model.indices[model.indptr[following] : model.indptr[following + 1]]
         for j in range(len(values)):
-            coef[columns[j]] += amount * values[j]
+            coef[np.uintp(columns[j])] += amount * values[j]
+            if j < len(ahead):
+                prefetch(coef, ahead[j])
     else:
         for j in range(len(values)):
             coef[j] += amount * values[j]
@@ -86,11 +92,15 @@ def _stiffness(model: Model, i: int) -> float:
 
 
 @njit(**HOT)
+def _charge(model: Model) -> float:
+    """The share of the intercept's constraint in the duality gap."""
+    return abs(model.state[_RESIDUAL]) * (1 + abs(model.state[LEVEL]))
+
+
+@njit(**HOT)
 def _step_intercept(model: Model) -> float:
-    """Returns the constraint's share of the duality gap."""
-    state = model.state
-    state[LEVEL] += state[_PROXIMAL] * state[_RESIDUAL]
-    return abs(state[_RESIDUAL]) * (1 + abs(state[LEVEL]))
+    model.state[LEVEL] += model.state[_PROXIMAL] * model.state[_RESIDUAL]
+    return _charge(model)
 
 
 @njit(**HOT)
@@ -98,21 +108,26 @@ def sweep(primary: Model, hidden: Model, rows: Rows, lower_bound: float, tol: fl
     """Shuffled passes, until the gap seen in a full pass is small or the work is used up.
 
     Rows that stayed put are set aside until the others' gap has fallen well below the last full
-    pass's.
+    pass's, or until the intercept runs after a constraint that those others cannot meet.
     """
     n_rows = len(rows.y)
-    active, visits, recheck = n_rows, 0, 0.0
+    active, visits, recheck, residual = n_rows, 0, 0.0, 0.0
+    last_gap, hidden_gap, goal, reach = np.inf, 0.0, 0.0, 1.0
     while visits < _PASSES * n_rows:
         full, visits = active == n_rows, visits + active + 1
-        if full and rows.hidden_passes and visits > 2 * n_rows:
-            lower_bound += _settle_hidden(hidden, rows, max(0.2 * recheck, 0.3 * tol * lower_bound))
-        active, gap, gain = _joint_pass(primary, hidden, rows, active)
+        # The hidden model's own gap shows several times over in the joint one.
+        if full and rows.hidden_passes and hidden_gap > goal:
+            lower_bound += _settle_hidden(hidden, rows, 0.1 * goal)
+        active, gap, hidden_gap, gain = _joint_pass(primary, hidden, rows, active, reach)
         lower_bound += gain
+        reach, last_gap = _OVERSHOOT if gap > _SLOW * last_gap else 1.0, gap
         if full and gap <= tol * lower_bound:
             return
         if full:
-            recheck = max(0.2 * gap, 0.5 * tol * lower_bound)
-        if gap <= recheck or not active or (rows.hidden_passes and 2 * active > n_rows):
+            recheck, goal = max(0.2 * gap, 0.5 * tol * lower_bound), 0.06 * gap
+        residual, before = primary.state[_RESIDUAL], residual
+        stuck = abs(residual - before) < 0.1 * abs(residual) and 2 * _charge(primary) > gap
+        if gap <= recheck or stuck or not active or (rows.hidden_passes and 2 * active > n_rows):
             active = n_rows
 
 
@@ -135,34 +150,51 @@ def _settle_hidden(hidden: Model, rows: Rows, goal: float) -> float:
 
 
 @njit(**HOT)
-def _draw(rows: Rows, start: int, active: int) -> int:
-    """Swap a batch of the pass's remaining rows, at random, to `start`. Returns its end."""
+def _shuffle(rows: Rows, active: int) -> None:
+    """Of many rows, neighbours stay together, since they come from the memory together."""
     order, seed, half = rows.order, rows.seed, np.uint64(32)
-    stop = min(start + _BATCH, active)
-    for position in range(start, stop):
+    run = _NEIGHBOURS if active > _IN_CACHE else 1
+    if run > 1 and active == len(order):
+        for position in range(active):
+            order[position] = position
+    for start in range(0, active - run + 1, run):
         seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        pick = position + np.intp((seed[0] >> half) * np.uint64(active - position) >> half)
-        order[pick], order[position] = order[position], order[pick]
-    return stop
+        skip = run * np.intp((seed[0] >> half) * np.uint64((active - start) // run) >> half)
+        for j in range(start, start + run):
+            order[j + skip], order[j] = order[j], order[j + skip]
 
 
-@njit(**HOT)
-def _fetch(model: Model, rows: Rows, batch: Indices, slots: Indices) -> None:
-    """Read what the visits will read. Here the waits for the memory overlap, and there they add up.
+@njit(forceinline=True, **HOT)
+def _ahead(rows: Rows, position: int, steps: int) -> int:
+    return rows.order[min(position + steps, len(rows.order) - 1)]
 
-    `slots` are empty for the primary model. The sum is stored so that the compiler keeps the reads.
+
+@njit(forceinline=True, **HOT)
+def _fetch(model: Model, rows: Rows, position: int, slots: Indices) -> None:
+    """Ask for what later visits will read, or each would wait for the memory.
+
+    A row's slot tells where its start is, and that where its cells are, so they come in stages.
+    `slots` are empty for the primary model.
     """
-    total = 0.0
-    for i in batch:
-        total += rows.y[i] + rows.weight[i] + rows.multipliers[0, i] + rows.multipliers[-1, i]
-        own = max(slots[i], 0) if len(slots) else i
-        total += model.norms[own] + model.on_centre[own] + model.indptr[own] + rows.margin[own]
-    for i in batch:
-        own = max(slots[i], 0) if len(slots) else i
-        start = model.indptr[own]
-        for cell in range(start, min(model.indptr[own + 1], start + 64), 8):
-            total += model.data[cell] + (model.indices[cell] if len(model.indices) else 0)
-    model.state[_FETCHED] = total
+    i, far, near = _ahead(rows, position, 12), _ahead(rows, position, 8), _ahead(rows, position, 4)
+    for numbers in (rows.y, rows.weight, rows.multipliers[0]):
+        prefetch(numbers, i)
+    if len(slots):
+        prefetch(slots, i)
+        prefetch(rows.multipliers[1], i)
+        far, near = max(slots[far], 0), max(slots[near], 0)
+    else:
+        prefetch(rows.margin, i)
+    prefetch(model.indptr, far)
+    prefetch(model.norms, far)
+    prefetch(model.on_centre, far)
+    prefetch(model.ties, near * len(model.tied))
+    prefetch(model.ties, (near + 1) * len(model.tied) - 1)
+    start = model.indptr[near]
+    for cell in range(start, min(model.indptr[near + 1], start + 64) + 7, 8):
+        prefetch(model.data, cell)
+        if len(model.indices):
+            prefetch(model.indices, cell)
 
 
 @njit(forceinline=True, **HOT)
@@ -173,21 +205,23 @@ def _keep(rows: Rows, position: int, kept: int) -> int:
 
 
 @njit(**HOT)
-def _joint_pass(primary: Model, hidden: Model, rows: Rows, active: int) -> tuple[int, float, float]:
-    """Returns how many rows moved, the gap that they showed, and what the dual gained."""
+def _joint_pass(
+    primary: Model, hidden: Model, rows: Rows, active: int, reach: float
+) -> tuple[int, float, float, float]:
+    """Returns how many rows moved, their gap and the hidden model's own, and the dual's gain."""
     eta, k, multipliers = rows.eta, rows.k, rows.multipliers
-    gap, gain, kept = 0.0, 0.0, 0
+    gap, hidden_gap, gain, kept = 0.0, 0.0, 0.0, 0
+    _shuffle(rows, active)
     for position in range(active):
-        if position % _BATCH == 0:
-            batch = rows.order[position : _draw(rows, position, active)]
-            if len(rows.y) > _IN_CACHE:
-                _fetch(primary, rows, batch, rows.slots[:0])
-                _fetch(hidden, rows, batch, rows.slots)
+        if len(rows.y) > _IN_CACHE:
+            _fetch(primary, rows, position, rows.slots[:0])
+            if len(rows.slots):
+                _fetch(hidden, rows, position, rows.slots)
         i = rows.order[position]
         s, y = rows.weight[i], rows.y[i]
         slot = rows.slots[i] if len(rows.slots) else -1
         own = max(1.0, k) if slot >= 0 else 1.0
-        short, stiff = rows.margin[i] - y * _score(primary, i), s * _stiffness(primary, i)
+        short, stiff = rows.margin[i] - y * _score(primary, i), s * _stiffness(primary, i) / reach
         free = multipliers[0, i] + short / stiff
         u, A, t_change = min(max(free, 0.0), own), max(short, 0.0), 0.0
         gap += s * (own * A - multipliers[0, i] * short)
@@ -200,27 +234,28 @@ def _joint_pass(primary: Model, hidden: Model, rows: Rows, active: int) -> tuple
                 u = min(max(u, own - k), own)
                 t = own + eta - u
             gap += s * (eta * B + k * max(B - A, 0.0) - multipliers[1, i] * t_short)
+            top = eta + min(k, own - multipliers[0, i])
+            hidden_gap += s * (top * B - multipliers[1, i] * t_short)
             t_change, multipliers[1, i] = t - multipliers[1, i], t
             gain += s * t_change * (t_short - 0.5 * t_stiff * t_change)
-            _move(hidden, slot, s * y * t_change)
+            _move(hidden, slot, s * y * t_change, slot)
         change, multipliers[0, i] = u - multipliers[0, i], u
-        gain += s * change * (short - 0.5 * stiff * change)
-        _move(primary, i, s * y * change)
+        gain += s * change * (short - 0.5 * reach * stiff * change)
+        _move(primary, i, s * y * change, _ahead(rows, position, 1))
         if change != 0 or t_change != 0:
             kept = _keep(rows, position, kept)
-    gap += _step_intercept(primary) + (_step_intercept(hidden) if len(rows.slots) else 0.0)
-    return kept, gap, gain
+    residual = _step_intercept(hidden) if len(rows.slots) else 0.0
+    return kept, gap + _step_intercept(primary) + residual, hidden_gap + residual, gain
 
 
 @njit(**HOT)
 def _hidden_pass(hidden: Model, rows: Rows, active: int) -> tuple[int, float, float]:
     """A pass that leaves the primary multipliers as they are."""
     multipliers, gap, gain, kept = rows.multipliers, 0.0, 0.0, 0
+    _shuffle(rows, active)
     for position in range(active):
-        if position % _BATCH == 0:
-            batch = rows.order[position : _draw(rows, position, active)]
-            if len(rows.y) > _IN_CACHE:
-                _fetch(hidden, rows, batch, rows.slots)
+        if len(rows.y) > _IN_CACHE:
+            _fetch(hidden, rows, position, rows.slots)
         i = rows.order[position]
         s, y, slot, change = rows.weight[i], rows.y[i], rows.slots[i], 0.0
         if slot >= 0:
@@ -230,7 +265,7 @@ def _hidden_pass(hidden: Model, rows: Rows, active: int) -> tuple[int, float, fl
             gap += s * (top * max(short, 0.0) - multipliers[1, i] * short)
             change, multipliers[1, i] = t - multipliers[1, i], t
             gain += s * change * (short - 0.5 * stiff * change)
-            _move(hidden, slot, s * y * change)
+            _move(hidden, slot, s * y * change, slot)
         if change != 0:
             kept = _keep(rows, position, kept)
     return kept, gap + _step_intercept(hidden), gain
