@@ -8,7 +8,8 @@ rows, those with up to 900 unlabelled rows, and every training row with its labe
 
 By hand, a teacher on the visible and hidden columns predicts the labelled rows out of fold, and
 the unlabelled ones. A student on the visible columns fits the mean of that and the label.
-CatBoost grows 200 trees in place of 1000, on 32 bins, and chooses its learning rate to suit.
+CatBoost has its default settings and its own treatment of categories. Only on tables of over 50
+columns and 5 classes, where one fit would take minutes, it has 32 bins in place of 254.
 """
 
 import time
@@ -20,9 +21,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from gains import MOST_TRAINING_ROWS, fit_auto, show, tables_and_repeats
 from sklearn.model_selection import GroupKFold
 
-SETTINGS = {"iterations": 200, "thread_count": 1, "verbose": False, "allow_writing_files": False}
-# Fewer bins than the default 254, with which wide tables of several classes take minutes.
-SETTINGS["border_count"] = 32
+SETTINGS = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
 
 
 class CatBoost:
@@ -31,6 +30,8 @@ class CatBoost:
     def __init__(self, X, targets, classes):
         self.classes_, self._text = classes, list(X.select_dtypes(exclude="number"))
         X, settings = self._readable(X), SETTINGS | {"cat_features": self._text}
+        if X.shape[1] > 50 and targets.shape[1] > 5:
+            settings["border_count"] = 32
         if classes is None:
             self._model = CatBoostRegressor(**settings).fit(X, targets[:, 0])
         else:  # A soft target is a weighted copy of the row for each class, unless it is unlikely.
