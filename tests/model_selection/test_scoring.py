@@ -45,6 +45,17 @@ def test_auc_of_several_classes_without_probabilities_skips_absent_classes():
     assert make_scorer("roc_auc").measure(model, X_test, y_test) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("n_rows", [5, 40, 400])
+def test_auc_of_many_classes_counts_ties_and_rows_of_an_unseen_class(n_rows):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_rows + 80, 2)), np.arange(n_rows + 80) % 8
+    model = DecisionTreeClassifier(max_depth=3).fit(X[:80], y[:80] % 7)
+    X, y = X[80:], y[80:]
+    proba = model.predict_proba(X)
+    expected = np.mean([metrics.roc_auc_score(y == k, proba[:, k]) for k in set(y) - {7}])
+    assert make_scorer("roc_auc").measure(model, X, y) == pytest.approx(expected)
+
+
 def test_positive_names_the_class():
     X, y, X_test, y_test = problem(2)
     model = RidgeClassifier().fit(X, y)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -82,6 +82,12 @@ class HiddenEstimator(BaseEstimator):
     def capabilities(self) -> Capabilities:
         """What this estimator can do, for `compare` and `TableModel`."""
         return Capabilities(hidden=True)
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the signature for every clone, which takes as long as a small fit."""
+        return super()._get_param_names()
 
     def _fit(self, data: TrainingData) -> Predictor:
         """Set the documented attributes. `_keep` tells the predictor its classes and columns."""

@@ -37,7 +37,7 @@ class BinaryScoreClassifier(HiddenClassifier, ScoreEstimator):
         return [
             everything
             if negative is None or len(tasks) == 1
-            else np.flatnonzero((y == negative) | (y == positive))
+            else ((y == negative) | (y == positive)).nonzero()[0]
             for negative, positive in tasks
         ]
 
@@ -46,14 +46,16 @@ class BinaryScoreClassifier(HiddenClassifier, ScoreEstimator):
         data, problem, without = parts.data, None, 0
         tasks = binary_tasks(len(self.classes_), self.multi_class)
         for rows, (_, positive) in zip(parts.rows, tasks, strict=True):
-            y = np.where(data.target.values[rows] == positive, 1.0, -1.0)
+            is_positive = data.target.values[rows] == positive
+            y = np.where(is_positive, 1.0, -1.0)
             if problem is None or len(rows) < len(data):
                 problem = parts.problem_on(rows, y)
             else:
                 problem = replace(problem, y=y, cache={})
             usable = problem.hidden is not None
             if usable and self._has_secondary and self._secondary_classifies:
-                usable = abs(y[problem.observed].sum()) < len(problem.observed)
+                count = int(np.count_nonzero(is_positive[problem.observed]))
+                usable = 0 < count < len(problem.observed)
             without += bool(
                 (parts.hidden and not usable) or (parts.hidden_labels and not problem.hidden_labels)
             )

@@ -27,7 +27,7 @@ class Stack:
 
     def __init__(self, problems: list[Problem]) -> None:
         self.problems = problems
-        self._start: tuple[Floats, Floats] | None = None
+        self._starts: dict[float, tuple[Floats, Floats]] = {}
         sizes = np.array([len(problem.y) for problem in problems])
         present = np.arange(sizes.max()) < sizes[:, None]
         y, weight = np.ones(present.shape), np.zeros(present.shape)
@@ -55,11 +55,15 @@ class Stack:
     def solve(
         self, settings: StackedObjective, tol: float, max_iter: int, alone: Callable[[Problem], Fit]
     ) -> list[Fit]:
-        """Start from the last solution. A problem that does not converge is solved `alone`."""
+        """Start from the last solution, if possible the last with the same `hidden_alpha`.
+
+        A problem that does not converge is solved `alone`.
+        """
+        start = self._starts.pop(settings.hidden_alpha, next(reversed(self._starts.values()), None))
         theta, multipliers, objectives, n_iter = solve_each(
-            self._stacked, settings, tol=tol, max_iter=max_iter, start=self._start
+            self._stacked, settings, tol=tol, max_iter=max_iter, start=start
         )
-        self._start, split = (theta, multipliers), self._stacked.split
+        self._starts[settings.hidden_alpha], split = (theta, multipliers), self._stacked.split
         f = self._primary.model(theta[:, :split])
         g = self._hidden.model(theta[:, split:]) if theta.shape[1] > split else None
         if self._as_given and n_iter.min() >= 0:

@@ -62,6 +62,9 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a finite dense or CSR matrix of floats, with its columns recorded or checked."""
+    if not reset and _is_as_fitted(estimator, X):
+        check_magnitude(X, "X")
+        return X
     try:
         dtypes = [np.float64, np.float32]
         features = validate_data(
@@ -79,6 +82,14 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         ) from error
     check_magnitude(features, "X")
     return features
+
+
+def _is_as_fitted(estimator: Any, X: Any) -> bool:
+    """Whether scikit-learn, which takes longer than a small prediction, would leave X as it is."""
+    if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size:
+        return False
+    named = hasattr(estimator, "feature_names_in_")
+    return not named and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
 
 
 def check_magnitude(values: Matrix, name: str, *, allow_nan: bool = False) -> None:

@@ -33,6 +33,7 @@ _SPELLINGS = {
 _NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "d2_log_loss", "d2_brier", "roc_auc_ov")
 _NEED_NUMBERS = (R2, "explained_", "d2_absolute", "neg_max_", "neg_mean_", "neg_median", "neg_root")
 _SMALLEST_PROBABILITY = 1e-15
+_PAIRS_PER_CALL = 1000  # So many pairs of rows are compared in the time of one small AUC.
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,11 @@ class Scorer:
         truth = _indicators(y, estimator)
         if not self.by_class:
             return float(self.metric(truth, response))
-        values = [
-            self.metric(truth[:, j], response[:, j])
-            for j in self.columns(estimator.classes_)
-            if 0 < truth[:, j].sum() < len(truth)
-        ]
+        counts = truth.sum(axis=0).tolist()
+        columns = [j for j in self.columns(estimator.classes_) if 0 < counts[j] < len(truth)]
+        if self.name == AUC and len(truth) ** 2 < _PAIRS_PER_CALL * len(columns):
+            return float(_areas_by_pairs(truth[:, columns], response[:, columns]).mean())
+        values = [self.metric(truth[:, j], response[:, j]) for j in columns]
         return float(np.mean(values)) if values else np.nan
 
     def columns(self, classes: Any) -> list[int]:
@@ -139,10 +140,19 @@ def numbers(estimator: Any, X: Any) -> Floats:
 
 def area_under_curve(is_positive: np.ndarray, values: np.ndarray) -> float:
     """The chance that a positive row has a higher value than a negative one; ties count half."""
-    negatives, positives = np.sort(values[~is_positive]), values[is_positive]
-    beaten = np.searchsorted(negatives, positives, "left").sum()
-    beaten_or_tied = np.searchsorted(negatives, positives, "right").sum()
-    return float((beaten + beaten_or_tied) / (2 * len(negatives) * len(positives)))
+    negatives, positives = values[~is_positive], values[is_positive]
+    negatives.sort()
+    halves = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(halves.sum() / (2 * len(negatives) * len(positives)))
+
+
+def _areas_by_pairs(truth: np.ndarray, response: Floats) -> Floats:
+    """`area_under_curve` of all the columns at once, by comparing every row with every other."""
+    rows, classes = truth.nonzero()
+    own, others, negative = response[rows, classes], response[:, classes], ~truth[:, classes]
+    halves = ((own > others) & negative).sum(axis=0) + ((own >= others) & negative).sum(axis=0)
+    counts = np.bincount(classes)
+    return np.bincount(classes, halves) / (2 * counts * (len(truth) - counts))
 
 
 def _usual(task: str | None) -> str:

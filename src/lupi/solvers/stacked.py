@@ -18,6 +18,7 @@ from lupi.solvers.compiling import HOT, njit
 from lupi.solvers.line_search import ROUNDING, SLOPE_LEFT
 from lupi.solvers.losses import HINGE, LOGISTIC, hinge_rows, smooth_rows
 from lupi.solvers.newton import MAX_SHARPNESS
+from lupi.solvers.softplus import softplus_parts
 
 _SHARPNESS, _GROWTH = 10.0, 3.0  # So few rows have few kinks, which can start sharp.
 _ATTEMPTS = 30  # Of a line search.
@@ -193,9 +194,9 @@ def _evaluate(
         pairs[_ONES, 0, i] = 1.0
         for part in range(2):
             moved[part, i] = pairs[_SCORES, part, i] + length * pairs[_CHANGE, part, i]
-            if kind == LOGISTIC and (part == 0 or has_hidden[i]):
-                small[part, i] = math.exp(-abs(moved[part, i]))
-                tail[part, i] = math.log(1.0 + small[part, i])
+    if kind == LOGISTIC:
+        for part in range(2):
+            softplus_parts(moved[part][: len(y)], small[part], tail[part])
     rest = y, weight, has_hidden, eta, k, moved, old, sharpness, slopes, curvature, pairs[_NEW]
     if kind == HINGE:
         exact, lagrangian, smoothed = hinge_rows(pairs[_ONES, 0], *rest)
