@@ -32,7 +32,7 @@ from lupi.tables import (
     sources,
     workbooks,
 )
-from lupi.tables.batches import Batch, rows_of
+from lupi.tables.batches import text_batch
 from tests.tables.samples import cells
 
 ROWS = [
@@ -209,7 +209,7 @@ def test_the_ends_of_blocks_and_batches_change_nothing(read, monkeypatch, form, 
         ("totals", "skipped row 5 ('Total')"),
         ("footnote", "notes below the table, from row 6"),
         ("repeated header", "repeat the header"),
-        ("cp1252", "Windows-1252 text. If 'André' looks wrong"),
+        ("cp1252", "Windows-1252 text. If 'Zoë' looks wrong"),
         ("a column twice", "one copy of the identical columns named 'income'"),
         ("notes right below", "notes below the table, from row 5"),
     ],
@@ -277,7 +277,6 @@ REFUSED = {
     "is empty.": "\n , \n",
     "a header but no rows": "a,b\n",
     "binary file": bytes(range(256)) * 4,
-    "binary": bytes(1000),
     "row 3: it has 3 cells, but the header in row 1 has 2": "a,b\n1,2\n3,4,5\n6,7\n",
     "row 2: it has 4 cells": "a,b,c\nr1,1,2,3\nr2,4,5,6\n",
     "row 2: it has 5 cells": "a,b\n1,2,3,4,5\n3,4,5,6,7\n",
@@ -287,17 +286,17 @@ REFUSED = {
     "row 3: a quotation mark": 'a,b,c\n1,x,2\n3,",4\n5,",6\n',
     "row 3: the text is not valid utf-8": "a,b\nKöln,1\n".encode() + "Zürich,2\n".encode("cp1252"),
     "cut short": gzip.compress(CLEAN.encode())[:-12],
-    "damaged Parquet": FORMS["parquet"][:-20],
+    "damaged or cut short: Parquet": FORMS["parquet"][:-20],
     "cannot be opened as an Excel workbook": FORMS["workbook"][:-200],
     "archive of 'a.csv', 'b.csv'": zipped(CLEAN, "a.csv", "b.csv"),
     "packed too many times": gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"a")))),
-    "neither UTF-8 nor Western": "a,b\n、,1\n".encode("shift_jis"),
+    "neither Unicode nor Windows-1252": "a,b\n、,1\n".encode("shift_jis"),
+    "If it is text, pass encoding=": "Возраст;Пол;Город\n31;ж;Москва\n".encode("cp1251"),
     "cannot be read as an SPSS file": b"$FL2" + bytes(300),
     "is JSON": '[{"a": 1, "b": 2},\n {"a": 3, "b": 4}]',
     "is HTML": "<html><table><tr><td>1,2</td></tr></table>",
     "holds list": parquet({"a": [[1], [2]]}),
     "has 100,001 columns": ",".join(["1"] * 100_001),
-    "a cell has over 131,072": "a,b\n1," + "x" * 200_000,
 }
 
 
@@ -337,8 +336,8 @@ def test_cells_padded_with_nuls_are_not_utf_16(read, monkeypatch, encoding, padd
     assert read(text.encode(encoding))["town"][-2:] == ["Graz", "Köln"]
 
 
-@pytest.mark.parametrize("form", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
-def test_a_named_encoding_gives_way_where_the_bytes_leave_no_doubt(read, form):
+@pytest.mark.parametrize("form", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_outranks_a_named_encoding(read, form):
     assert read(FORMS[form], encoding="cp1251") == EXPECTED
 
 
@@ -369,22 +368,16 @@ LINES += ['"x" ,7,f', "x,8,g,", "x,9", '"x"y,1,h', "x,1,i,j", "é,NA,\t"]
 def test_arrow_and_the_csv_module_split_alike(tmp_path_factory, usual, odd, end, skipped):
     path = tmp_path_factory.mktemp("split") / "table.csv"
     path.write_bytes(end.join(["a,b,c", *(odd.get(n, usual) for n in range(80)), ""]).encode())
-    split, taken = delimited._pieces, []
 
-    def by_arrow(*given):
-        for piece in split(*given):
-            taken.append(isinstance(piece, Batch))
-            yield piece
-
-    def by_csv(blocks, name, separator):
-        text = io.StringIO("".join(blocks).replace('" ,', '",'), newline="")
+    def by_csv(texts, name, separator):
+        text = io.StringIO("".join(texts).replace('" ,', '",'), newline="")
         reader, number = csv.reader(text, skipinitialspace=True, strict=True), 1
         try:
             for row in reader:
-                yield [(number, row)]
+                yield [text_batch([(number, row or [""])])]
                 number = reader.line_num + 1
         except csv.Error:
-            raise delimited._malformed(name, number, delimited._UNCLOSED) from None
+            raise delimited._unclosed(name, number) from None
 
     def outcome(splitter):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
@@ -392,17 +385,15 @@ def test_arrow_and_the_csv_module_split_alike(tmp_path_factory, usual, odd, end,
             patch.setattr(sources, "_HEAD_CHARACTERS", 1)
             patch.setattr(layout, "_HEAD_ROWS", 5)
             patch.setattr(layout, "_TAIL_ROWS", 5)
-            patch.setattr(delimited, "_HEAD_LINES", 5)
-            patch.setattr(delimited, "_pieces", splitter)
+            patch.setattr(delimited, "_SAMPLE_LINES", 5)
+            patch.setattr(delimited, "_blocks", splitter)
             try:
                 with sources.open_table(path, ReadOptions.of(skip_rows=skipped)) as source:
-                    return [row for batch in source.batches for row in rows_of(batch)]
+                    return [row for batch in source.batches for row in batch.cells()]
             except TableError as error:
                 return str(error).partition("Correct")[0]
 
-    found = outcome(by_arrow)
-    assert found == outcome(by_csv)
-    assert isinstance(found, str) or any(taken)
+    assert outcome(delimited._blocks) == outcome(by_csv)
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,10 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a finite dense or CSR matrix of floats, with its columns recorded or checked."""
-    if not reset and _is_as_fitted(estimator, X):
+    if _needs_no_conversion(estimator, X, reset):
         check_magnitude(X, "X")
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
         return X
     try:
         dtypes = [np.float64, np.float32]
@@ -84,12 +86,12 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return features
 
 
-def _is_as_fitted(estimator: Any, X: Any) -> bool:
+def _needs_no_conversion(estimator: Any, X: Any, reset: bool) -> bool:
     """Whether scikit-learn, which takes longer than a small prediction, would leave X as it is."""
-    if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size:
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
         return False
-    named = hasattr(estimator, "feature_names_in_")
-    return not named and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+    fits = reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
+    return fits and not hasattr(estimator, "feature_names_in_")
 
 
 def check_magnitude(values: Matrix, name: str, *, allow_nan: bool = False) -> None:

@@ -52,6 +52,8 @@ class Columns:
     def scores(self, theta: Floats) -> Floats:
         if self._copy is not None:
             return self._copy @ theta
+        if not (theta[-1].any() or theta.any()):  # A fit's start. The level mostly tells at once.
+            return np.zeros((self.X.shape[0], *theta.shape[1:]))
         scores = product(self.X, theta[:-1])
         scores += theta[-1] - self.centre @ theta[:-1]
         return scores
@@ -99,8 +101,9 @@ class Columns:
         return theta[:-1], float(theta[-1] - self.centre @ theta[:-1])
 
     def _centred(self, X: Floats) -> Floats:
-        block = np.ones((len(X), self.width))
+        block = np.empty((len(X), self.width))
         np.subtract(X, self.centre, out=block[:, :-1])
+        block[:, -1] = 1.0
         return block
 
 

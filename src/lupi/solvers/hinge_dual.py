@@ -13,6 +13,7 @@ from lupi.solvers.design import Columns, LinearScores
 from lupi.solvers.hinge_passes import LEVEL, Model, Rows, sweep
 from lupi.solvers.losses import MarginLoss
 from lupi.solvers.newton import Solution, gradient_gap
+from lupi.solvers.products import BLOCK
 from lupi.solvers.relationship import Ties
 from lupi.solvers.terms import Loss
 
@@ -88,6 +89,8 @@ def _model(
     columns: Columns, theta: Floats, alpha: float, residual: float, ties: Ties | None
 ) -> Model:
     X, centre, coef = columns.X, columns.centre, theta[:-1].copy()
+    if X.size <= 8 * BLOCK:  # A copy costs less than compiling for float32 or for read-only cells.
+        X = X.astype(np.float64)
     if sparse.issparse(X):
         layout = X.data, X.indices, X.indptr.astype(np.intp)
     else:

@@ -151,12 +151,12 @@ class _State:
         return unmoved
 
     def step(self, guide: Terms, gradient: Floats, accuracy: float) -> None:
-        step = self.system.step(guide, gradient, accuracy)
+        step, change = self.system.step(guide, gradient, accuracy)
         slope, bend = float(self.shrink @ step), float(self.design.penalty @ step**2)
         if not math.isfinite(bend):
             self.objective = math.nan
             return
-        change = self.design.scores(step)
+        change = self.design.scores(step) if change is None else change
         line = Line(self.loss, self.multipliers, self.sharpness, change, slope, bend)
         origin = line.point(0.0, self.scores, self.terms)
         point = line.search(origin)

@@ -14,10 +14,11 @@ ALWAYS_FACTOR = 256  # Up to this many coefficients, forming the Hessian beats i
 _ALWAYS_ROOM = 2**22  # Cells of Hessian allowed even if the input is smaller.
 _MAX_CG_STEPS = 2000
 # The last factor preconditions so many steps of conjugate gradients, before a new one is made.
-_REFINEMENTS = 3
-_FLOPS_PER_CELL = (
-    5  # What forming a Hessian gets done in the time that such a step spends on a cell.
-)
+_REFINEMENTS = 2
+# What forming a Hessian gets done in the time that such a step spends on a cell.
+_FLOPS_PER_CELL = 7.5
+# The change of the coefficients, and that of the scores if it was found on the way.
+Step = tuple[Floats, Floats | None]
 
 
 class NewtonSystem:
@@ -39,22 +40,23 @@ class NewtonSystem:
     def sample_more(self) -> None:
         self.sample_size, self._factor = 3 * self.sample_size, None
 
-    def step(self, terms: Terms, gradient: Floats, accuracy: float) -> Floats:
+    def step(self, terms: Terms, gradient: Floats, accuracy: float) -> Step:
         """`accuracy` is the relative residual that an iterative solution may leave."""
         if self._factor is not None:
             (factor, added), self._factor = self._factor, None
-            step, done = self._conjugate_gradients(
+            step, left = self._conjugate_gradients(
                 terms, gradient, 2 * accuracy, added, partial(_solve, factor), _REFINEMENTS
             )
-            if done:
+            if not left:
                 self._factor = factor, added
+            if left <= 6 * accuracy:  # Still worth taking, but the next step needs a new factor.
                 return step
         if not self.direct:
-            step, done = self._iterate(terms, gradient, accuracy)
-            if done or not self._has_room():
+            step, left = self._iterate(terms, gradient, accuracy)
+            if not left or not self._has_room():
                 return step
             self.direct = True
-        return self._cholesky(terms, gradient)
+        return self._cholesky(terms, gradient), None
 
     def _has_room(self) -> bool:
         return len(self.design.penalty) ** 2 <= max(_ALWAYS_ROOM, self.design.size)
@@ -85,8 +87,8 @@ class NewtonSystem:
             diagonal += damping * diagonal
         return -gradient / diagonal
 
-    def _iterate(self, terms: Terms, gradient: Floats, accuracy: float) -> tuple[Floats, bool]:
-        """The step, and whether it was found for less than a factorization would cost."""
+    def _iterate(self, terms: Terms, gradient: Floats, accuracy: float) -> tuple[Step, float]:
+        """Conjugate gradients, for as long as they cost less than a factorization would."""
         design, curvature = self.design, terms.curvature
         limit = _MAX_CG_STEPS
         if self._has_room():
@@ -108,27 +110,32 @@ class NewtonSystem:
         added: Floats,
         precondition: Callable[[Floats], Floats],
         limit: int,
-    ) -> tuple[Floats, bool]:
-        """The step after at most `limit` passes over all rows, and whether it is accurate."""
+    ) -> tuple[Step, float]:
+        """The step after at most `limit` passes over all rows, and its relative residual or 0.
+
+        It is 0 if the step is as accurate as was asked for, or as it can become.
+        """
         design, step, residual = self.design, np.zeros(len(gradient)), -gradient
         direction = precondition(residual)
-        size = residual @ direction
-        goal = accuracy**2 * size
+        size = first = residual @ direction
+        change = np.zeros_like(terms.slopes)
         for count in range(limit):
-            bent = design.pull(_bend(terms, design.scores(direction)))
+            moved = design.scores(direction)
+            bent = design.pull(_bend(terms, moved))
             bent += added * direction
             bend = direction @ bent
             if bend <= 0:
-                return (step if count else direction), True
+                return ((step, change) if count else (direction, moved)), 0.0
             step += size / bend * direction
+            change += size / bend * moved
             residual -= size / bend * bent
             bent = precondition(residual)
             size, previous = residual @ bent, size
-            if size <= goal:
-                return step, True
+            if size <= accuracy**2 * first:
+                return (step, change), 0.0
             direction *= size / previous
             direction += bent
-        return step, False
+        return (step, change), float(np.sqrt(size / first))
 
 
 def _solve(factor: Floats, right: Floats) -> Floats:

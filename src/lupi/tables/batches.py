@@ -17,6 +17,9 @@ from lupi.tables.options import MAX_COLUMNS, TableError
 MOST_BATCH_ROWS = 25_000
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
+Row = tuple[int, list[str]]
+"""The number of a row as an editor or a spreadsheet shows it, and its cells as trimmed text."""
+
 
 @dataclass
 class Batch:
@@ -38,19 +41,16 @@ class Batch:
     def where(self, kept: np.ndarray) -> "Batch":
         if kept.all():
             return self
-        mask = pa.array(kept)
-        return Batch(self.rows[kept], [column.filter(mask) for column in self.columns])
+        places = pa.array(np.flatnonzero(kept))
+        return Batch(self.rows[kept], [column.take(places) for column in self.columns])
+
+    def cells(self) -> list[Row]:
+        columns = (map(str.strip, column.to_pylist()) for column in self.columns)
+        return list(zip(self.rows.tolist(), map(list, zip(*columns, strict=True)), strict=True))
 
     def array(self, position: int) -> pa.Array:
         column = self.columns[position]
         return cells_array(column) if isinstance(column, list) else column
-
-
-Row = tuple[int, list[Any]]
-"""The number of a row as an editor or a spreadsheet shows it, and its cells."""
-
-Piece = list[Row] | Batch
-"""Rows that follow each other. They are a batch only if they are all of one width."""
 
 
 @dataclass
@@ -91,19 +91,10 @@ def check_width(width: int, name: str) -> None:
         raise TableError(f"{name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
-def rows_of(piece: Piece) -> list[Row]:
-    if isinstance(piece, list):
-        return piece
-    cells = zip(*(column.to_pylist() for column in piece.columns), strict=True)
-    return list(zip(piece.rows.tolist(), map(list, cells), strict=True))
-
-
 def text_batch(rows: list[Row]) -> Batch:
-    # One flat list, cut into columns by Arrow, is several times quicker than zip(*rows).
-    flat = pa.array([cell for _, cells in rows for cell in cells], pa.large_string())
-    width = len(rows[0][1])
-    starts = np.arange(0, len(flat), width)
-    return Batch(np.array([n for n, _ in rows]), [flat.take(starts + n) for n in range(width)])
+    numbers, cells = zip(*rows, strict=True)
+    columns = [pa.array(column, pa.large_string()) for column in zip(*cells, strict=True)]
+    return Batch(np.array(numbers), columns)
 
 
 def joined(batches: list[Batch]) -> Batch:
@@ -112,9 +103,15 @@ def joined(batches: list[Batch]) -> Batch:
     # A column that is empty in a batch may have no type there, or another type of number.
     names = list(map(str, range(len(batches[0].columns))))
     tables = [pa.Table.from_arrays(batch.columns, names) for batch in batches]
-    columns = pa.concat_tables(tables, promote_options="permissive").columns
+    table = pa.concat_tables(tables, promote_options="permissive")
     rows = np.concatenate([batch.rows for batch in batches])
-    return Batch(rows, [column.combine_chunks() for column in columns])
+    if (np.diff(rows) < 0).any():
+        rows, table = np.sort(rows), table.take(np.argsort(rows))
+    return Batch(rows, list(map(unchunked, table.columns)))
+
+
+def unchunked(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def arrow_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:

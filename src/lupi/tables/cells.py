@@ -58,14 +58,10 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def is_filled(cell: Any) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
+def filled(cells: list[str]) -> list[str]:
+    return list(filter(None, cells))
 
 
-def filled(cells: list[Any]) -> list[str]:
-    return [cell_text(cell).strip() for cell in cells if is_filled(cell)]
-
-
-def extent(cells: list[Any]) -> int:
+def extent(cells: list[str]) -> int:
     """The width of a row without the empty cells at its end."""
-    return next((n for n in range(len(cells), 0, -1) if is_filled(cells[n - 1])), 0)
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)

@@ -23,6 +23,7 @@ from lupi.tables.numbers import is_number, parse_number
 from lupi.tables.options import (
     MARK_NAMES,
     MAX_CLASSES,
+    MOST_ADVISED,
     ReadOptions,
     TableError,
     notice,
@@ -30,19 +31,19 @@ from lupi.tables.options import (
 from lupi.tables.readings import (
     DATE_TYPE,
     Readings,
-    date_readings,
+    Strays,
     distinct,
     iso_dates,
-    number_readings,
     plain_numbers,
-    plain_readings,
+    written_dates,
+    written_numbers,
 )
-from lupi.tables.strays import Strays, refusal
 
 # The kinds of column. Model files store these words. In verbatim text, "NA" is not missing.
 NUMBER, DATE, TEXT, VERBATIM = "number", "date", "text", "verbatim"
 FREE_TEXT = "free text"
 
+_READERS = {NUMBER: (plain_numbers, written_numbers), DATE: (iso_dates, written_dates)}
 _CELLS_TO_JUDGE_BY = 5000
 
 
@@ -93,7 +94,7 @@ class ColumnReader:
         text, _ = self._without_missing(array)
         if text.null_count == len(text):
             return TEXT
-        if plain_numbers(text, ".") is not None or plain_numbers(text, ",") is not None:
+        if plain_numbers(text, ".") or plain_numbers(text, ","):
             return NUMBER
         cells, places = distinct(text)
         step = 1 + len(cells) // _CELLS_TO_JUDGE_BY
@@ -106,38 +107,31 @@ class ColumnReader:
         self, arrays: Mapping[str, pa.Array], kinds: Mapping[str, str], rows: np.ndarray
     ) -> dict[str, np.ndarray]:
         """The columns named in `kinds`: floats, datetime64, or objects that are str or None."""
-        numbers = {name: arrays[name] for name in kinds if kinds[name] == NUMBER}
-        dates = {name: arrays[name] for name in kinds if kinds[name] == DATE}
-        values = {
-            n: self._typed_numbers(n, a) for n, a in numbers.items() if _holds_numbers(a.type)
-        }
-        values |= {
-            name: array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
-            for name, array in dates.items()
-            if _holds_dates(array.type)
-        }
-        as_numbers = {n: self._number_readings(n, a) for n, a in numbers.items() if n not in values}
-        as_dates = {n: self._date_readings(n, a) for n, a in dates.items() if n not in values}
-        strays = [
-            *(self._infinities(name, values[name]) for name in numbers if name in values),
-            *(self._decimal.learn(n, r) or self._other_units(n, r) for n, r in as_numbers.items()),
-            *(self._order.learn(name, readings) for name, readings in as_dates.items()),
-        ]
-        if found := list(filter(None, strays)):
-            as_text = [each.column for each in found if self._could_be_categories(each)]
-            may_skip = not self._kinds_are_fixed  # A row without a prediction would be lost.
-            raise refusal(
-                found, rows, self._name, self._options, may_skip=may_skip, as_text=as_text
-            )
-        values |= self._decimal.choose(as_numbers, rows) | self._order.choose(as_dates, rows)
-        for name, readings in as_numbers.items():
-            self._remark_on_numbers(name, readings, values[name])
-        values |= {name: self.without_missing_numbers(values[name]) for name in numbers}
+        values, numbers, dates, strays = {}, {}, {}, []
         for name, kind in kinds.items():
-            if kind in (TEXT, VERBATIM):
-                values[name] = self.categories(name, arrays[name], kind)
+            array = arrays[name]
+            if kind == NUMBER and _holds_numbers(array.type):
+                values[name] = self._typed_numbers(name, array)
+                strays.append(_infinities(name, values[name]))
+            elif kind == NUMBER:
+                numbers[name] = found = self._readings(name, array, kind)
+                strays.append(self._decimal.learn(name, found) or self._other_units(name, found))
+            elif kind == DATE and _holds_dates(array.type):
+                values[name] = array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
+            elif kind == DATE:
+                dates[name] = found = self._readings(name, array, kind)
+                strays.append(self._order.learn(name, found))
+                self._remark_on_dates(name, found)
             elif kind == FREE_TEXT:
-                values[name] = self.free_text(name, arrays[name])
+                values[name] = self.free_text(name, array)
+            else:
+                values[name] = self.categories(name, array, kind)
+        if any(strays):
+            raise self._refusal(list(filter(None, strays)), rows)
+        values |= self._decimal.choose(numbers, rows) | self._order.choose(dates, rows)
+        for name, found in numbers.items():
+            self._remark_on_numbers(name, found, values[name])
+            values[name] = self.without_missing_numbers(values[name])
         return {name: values[name] for name in kinds}
 
     def is_missing(self, cell: str) -> bool:
@@ -200,8 +194,27 @@ class ColumnReader:
         key = message, Option(option) if option else None
         self._remarks.setdefault(key, (example, {}))[1][column] = None
 
+    def _refusal(self, strays: list[Strays], rows: np.ndarray) -> TableError:
+        """One message for all the columns, with the remedies that would work."""
+        lines = [each.described(rows) for each in strays[:MOST_ADVISED]]
+        if rest := [each.column for each in strays[MOST_ADVISED:]]:
+            lines.append(f"and likewise in {listed(rest, 40)}")
+        words = list(dict.fromkeys(cell for each in strays for cell in each.cells))
+        numbers = np.unique(np.concatenate([rows[each.positions] for each in strays])).tolist()
+        advice: list[str | Option] = []
+        if len(words) <= MOST_ADVISED / 2 and all(each.are_words for each in strays):
+            advice += self._options.advice("For a missing value", "missing", words)
+        if not self._kinds_are_fixed:  # Otherwise a skipped row would lose its prediction.
+            if len(numbers) <= min(MOST_ADVISED, len(rows) / 2):
+                which = "the row" + "s" * (len(numbers) > 1)
+                advice += self._options.advice(f"To leave {which} out", "skip_rows", numbers)
+            if as_text := [each.column for each in strays if self._could_be_categories(each)]:
+                advice += self._options.advice("For categories or codes", "text", as_text)
+        which = "them" if len(numbers) > 1 or len(strays) > 1 else "it"
+        return TableError(f"{self._name}, {'; '.join(lines)}. Correct {which}.", *advice)
+
     def _could_be_categories(self, strays: Strays) -> bool:
-        if self._kinds_are_fixed or strays.column in self._quantities:
+        if strays.column in self._quantities:
             return False
         return strays.column != self._target or len(strays.text.unique()) <= MAX_CLASSES
 
@@ -228,21 +241,27 @@ class ColumnReader:
         text = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
         lower = pc.utf8_lower(text) if self._missing else pc.ascii_lower(text)
         missing = pc.is_in(lower, self._missing_in_numbers)
-        if not pc.any(missing).as_py():
+        if not missing.true_count:
             return text, text[:0]
         return pc.if_else(missing, None, text), text.filter(missing)
 
-    def _cells_to_parse(self, name: str, array: pa.Array) -> pa.Array:
-        text, words = self._without_missing(
-            array if _holds_text(array.type) else self.as_written(name, array)
-        )
+    def _readings(self, name: str, array: pa.Array, kind: str) -> Readings:
+        answers = (self._decimal if kind == NUMBER else self._order).possible(name)
+        quick, thorough = _READERS[kind]
+        if not _holds_text(array.type):
+            array = self.as_written(name, array)
+        # Most columns need no tidying.
+        if not self._missing and (found := quick(_empty_as_null(array), answers)):
+            return found
+        text, words = self._without_missing(array)
         self._missing_words.update(filter(None, words.to_pylist()))
-        return text
+        return quick(text, answers) or thorough(text, answers)
 
     def _typed_numbers(self, name: str, array: pa.Array) -> np.ndarray:
         numbers = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        numbers = self.without_missing_numbers(numbers)
         if self.labels.get(name) and not self._kinds_are_fixed and name not in self._quantities:
-            for code in map(cell_text, np.unique(self.without_missing_numbers(numbers)).tolist()):
+            for code in map(cell_text, np.unique(numbers).tolist()):
                 if label := self.labels[name].get(code):
                     message = (
                         "read {columns} as numbers, since most values have no label. If labelled "
@@ -252,21 +271,6 @@ class ColumnReader:
         if self._missing & {"inf", "-inf"}:
             return np.where(np.isinf(numbers), np.nan, numbers)
         return numbers
-
-    def _infinities(self, name: str, numbers: np.ndarray) -> Strays | None:
-        if not len(at := np.flatnonzero(np.isinf(numbers))):
-            return None
-        return Strays(name, pa.array(numbers).cast(pa.string()), at, "is not a number", True)
-
-    def _number_readings(self, name: str, array: pa.Array) -> Readings:
-        marks = self._decimal.possible(name)
-        if _holds_text(array.type) and not self._missing:  # Most columns need no tidying.
-            if readings := plain_readings(array, marks):
-                return readings
-            with_nulls = pc.if_else(pc.equal(array, ""), None, array)
-            if with_nulls.null_count and (readings := plain_readings(with_nulls, marks)):
-                return readings
-        return number_readings(self._cells_to_parse(name, array), marks)
 
     def _other_units(self, name: str, readings: Readings) -> Strays | None:
         """Dollars beside euros, or 12% beside 12, are not one scale. Dollars beside no sign are."""
@@ -285,7 +289,7 @@ class ColumnReader:
                 message = "numbers in {columns} have thousands separators: {example}. If not, pass "
                 example = f"{quoted(cell)} is read as {shown(numbers[at])}"
                 self._remark(message, name, example, "decimal")
-        if self._kinds_are_fixed:
+        if self._kinds_are_fixed or not (numbers % 1 == 0).any():
             return
         for cell in readings.text.filter(pc.match_substring_regex(readings.text, r"^0\d\d+$"))[:1]:
             message = (
@@ -293,15 +297,22 @@ class ColumnReader:
             )
             self._remark(message, name, quoted(cell.as_py()), "text")
 
-    def _date_readings(self, name: str, array: pa.Array) -> Readings:
-        is_tidy = _holds_text(array.type) and not self._missing
-        if is_tidy and (dates := iso_dates(array)) is not None:
-            return Readings(array, dict.fromkeys(self._order.possible(name), dates))
-        text = self._cells_to_parse(name, array)
-        for cell in filter(has_short_year, text.drop_null()[:1].to_pylist()):
+    def _remark_on_dates(self, name: str, readings: Readings) -> None:
+        for cell in filter(has_short_year, readings.text.drop_null()[:1].to_pylist()):
             message = "two-digit years in {columns} ({example}) are read as 1950 to 2049."
             self._remark(message, name, quoted(cell))
-        return date_readings(text, self._order.possible(name))
+
+
+def _empty_as_null(text: pa.Array) -> pa.Array:
+    if np.asarray(pc.binary_length(text)).all():
+        return text
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _infinities(name: str, numbers: np.ndarray) -> Strays | None:
+    if not len(at := np.flatnonzero(np.isinf(numbers))):
+        return None
+    return Strays(name, pa.array(numbers).cast(pa.string()), at, "is not a number", True)
 
 
 def _mostly(test: Callable[[str], bool], cells: Iterable[str], counts: np.ndarray) -> bool:

@@ -7,8 +7,7 @@ import numpy as np
 
 from lupi.messages import Option, quoted
 from lupi.tables.options import MARK_NAMES, TableError
-from lupi.tables.readings import Readings
-from lupi.tables.strays import Strays
+from lupi.tables.readings import Readings, Strays
 
 
 @dataclass

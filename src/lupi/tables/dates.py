@@ -18,10 +18,7 @@ _TIME = (
     r"(?:Z|UTC|GMT|(?P<zone>[-+]\d\d(?::?\d\d)?))?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_NAME = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
-)
+_NAME = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)\.?"
 _YEAR, _DAY = r"(?P<year>\d{4}|\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _FORMS = [
     re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
@@ -39,23 +36,22 @@ _FORMS = [
 ]
 
 
-def _match(text: str) -> dict[str, str] | None:
-    return next((found.groupdict() for form in _FORMS if (found := form.fullmatch(text))), None)
+def _match(text: str) -> dict[str, str]:
+    text = text.strip()
+    return next((found.groupdict() for form in _FORMS if (found := form.fullmatch(text))), {})
 
 
 def parse_date(text: str) -> dict[str, datetime]:
     """The cell's value under each order of day and month that it allows. Empty if it is no date."""
-    parts = _match(text.strip())
-    readings: dict[str, datetime] = {}
-    if parts is None:
-        return readings
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 50 else 1900
+    if not (parts := _match(text)):
+        return {}
+    readings, year = {}, parts["year"]
+    if len(year) == 2:
+        year = ("20" if year < "50" else "19") + year
     first, other = parts.get("first", "1"), parts.get("other", "1")
     for order, day, month in (DAY_FIRST, first, other), (MONTH_FIRST, other, first):
         with suppress(ValueError, OverflowError):
-            midnight = _midnight(year, parts.get("month", month), int(parts.get("day", day)))
+            midnight = _midnight(year, parts.get("month", month), parts.get("day", day))
             readings[order] = midnight + _time_of_day(parts["time"], parts["zone"])
     return readings
 
@@ -66,14 +62,13 @@ def is_date(text: str) -> bool:
 
 
 def has_short_year(text: str) -> bool:
-    parts = _match(text.strip())
-    return parts is not None and len(parts["year"]) == 2
+    return len(_match(text).get("year", "")) == 2
 
 
+# pandas is slow on one cell at a time, but days recur in a column, and so do times.
 @lru_cache(maxsize=2**15)
-def _midnight(year: int, month: str, day: int) -> datetime:
-    number = int(month) if month.isdigit() else pd.Timestamp(f"1 {month} 2000").month
-    return datetime(year, number, day)
+def _midnight(year: str, month: str, day: str) -> datetime:
+    return pd.Timestamp(f"{year}-{month}-{day}").to_pydatetime()
 
 
 @lru_cache(maxsize=2**17)

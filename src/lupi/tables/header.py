@@ -4,19 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Any
 
 from lupi.messages import counted, listed, quoted
 from lupi.tables.batches import Row
-from lupi.tables.cells import (
-    MISSING_IN_NUMBERS,
-    MISSING_IN_TEXT,
-    cell_text,
-    clean,
-    extent,
-    filled,
-    is_filled,
-)
+from lupi.tables.cells import MISSING_IN_NUMBERS, MISSING_IN_TEXT, clean, extent, filled
 from lupi.tables.dates import is_date
 from lupi.tables.numbers import is_number
 from lupi.tables.options import ReadOptions, TableError, notice
@@ -26,10 +17,8 @@ _UNIT = re.compile(r"-|\[.*\]|\(.*\)")
 _SURVEY_MARK = re.compile(r"(Open-Ended )?Response")
 
 
-def find_header(
-    sample: list[Row], name: str, options: ReadOptions
-) -> tuple[list[str], Row, list[Row]]:
-    """The names ("" where there is none), the row that sets the width, and the rows of data."""
+def find_header(sample: list[Row], name: str, options: ReadOptions) -> tuple[list[str], Row, int]:
+    """The names ("" where there is none), the row that sets the width, and where data may start."""
     start = 0 if options.header_row else _count_titles(sample, options)
     in_two_rows = bool(start) and not options.no_header and _is_upper_half(sample[start - 1 :])
     start -= in_two_rows
@@ -42,8 +31,9 @@ def find_header(
         )
     if options.no_header:
         width = max(extent(cells) for _, cells in sample[start:] if len(cells) == len(first[1]))
-        return [str(position + 1) for position in range(width)], first, sample[start:]
+        return [str(position + 1) for position in range(width)], first, first[0]
     names = _texts(first[1])
+    further: list[Row] = []
     if not options.header_row:
         if not in_two_rows and _looks_like_data(first[1], body):
             raise TableError(
@@ -51,7 +41,6 @@ def find_header(
                 *options.advice("To name the columns 1, 2, ...", "no_header", True),
                 *options.advice("If these are the names", "header_row", first[0]),
             )
-        further: list[Row] = []
         while body and len(further) < _MOST_FURTHER_ROWS:
             if not ((in_two_rows and not further) or _is_further_header(names, body, options)):
                 break
@@ -59,7 +48,7 @@ def find_header(
             names = _combined(names, _texts(further[-1][1]))
         if further:
             _give_notice(further, names != _texts(first[1]), first[0], name, options)
-    return names[: extent(names)], first, body
+    return names[: extent(names)], first, [first, *further][-1][0] + 1
 
 
 def is_value(text: str) -> bool:
@@ -77,20 +66,20 @@ def _give_notice(rows: list[Row], used: bool, first: int, name: str, options: Re
     )
 
 
-def _texts(cells: list[Any]) -> list[str]:
-    return [clean(cell_text(cell)) for cell in cells]
+def _texts(cells: list[str]) -> list[str]:
+    return list(map(clean, cells))
 
 
-def _columns(cells: list[Any], body: list[Row]) -> Iterator[tuple[str, list[str]]]:
+def _columns(cells: list[str], body: list[Row]) -> Iterator[tuple[str, list[str]]]:
     """Each cell of a row, and the cells below it."""
     for position, text in enumerate(_texts(cells)):
-        yield text, [cell_text(row[position]).strip() for _, row in body if position < len(row)]
+        yield text, [row[position] for _, row in body if position < len(row)]
 
 
 def _count_titles(sample: list[Row], options: ReadOptions) -> int:
     """The rows above the header are much emptier than the table is wide."""
     usual_length = Counter(len(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
-    fills = sorted(sum(map(is_filled, cells)) for _, cells in sample if len(cells) == usual_length)
+    fills = sorted(len(filled(cells)) for _, cells in sample if len(cells) == usual_length)
     width = fills[-2:][0]  # The fullest row may be a ragged one.
 
     def could_be_names(position: int) -> bool:
@@ -103,7 +92,7 @@ def _count_titles(sample: list[Row], options: ReadOptions) -> int:
     def is_title(position: int) -> bool:
         cells = sample[position][1]
         texts, end = filled(cells), extent(cells)
-        under_index = end == width == len(texts) + 1 and not is_filled(cells[0])
+        under_index = end == width == len(texts) + 1 and not cells[0]
         if (len(cells) == usual_length and len(texts) >= width) or under_index:
             return False
         if options.no_header:  # A first row of data may well be sparse.
@@ -121,7 +110,7 @@ def _count_titles(sample: list[Row], options: ReadOptions) -> int:
     return next((n for n in range(len(sample) - 1) if not is_title(n)), len(sample) - 1)
 
 
-def _above_values(cells: list[Any], body: list[Row]) -> list[str]:
+def _above_values(cells: list[str], body: list[Row]) -> list[str]:
     """The filled cells that have numbers or dates below them."""
     return [
         text
@@ -130,13 +119,13 @@ def _above_values(cells: list[Any], body: list[Row]) -> list[str]:
     ]
 
 
-def _looks_like_data(cells: list[Any], body: list[Row]) -> bool:
+def _looks_like_data(cells: list[str], body: list[Row]) -> bool:
     """Whether numbers stand above numbers, and no word does."""
     above = _above_values(cells, body)
     return bool(above) and all(map(is_value, above)) and not _are_periods(cells, body)
 
 
-def _are_periods(cells: list[Any], body: list[Row]) -> bool:
+def _are_periods(cells: list[str], body: list[Row]) -> bool:
     """Whether the row has words, and years or dates that stand above numbers of another kind."""
 
     def is_period(text: str) -> bool:

@@ -4,19 +4,20 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lupi.messages import counted, quoted
-from lupi.tables.batches import Batch, Piece, Row, check_width, rows_of
-from lupi.tables.cells import cell_text, extent, filled, is_filled
+from lupi.tables.batches import Batch, Row, joined
+from lupi.tables.cells import extent, filled
 from lupi.tables.header import find_header, is_value
 from lupi.tables.numbers import is_number
 from lupi.tables.options import MOST_ADVISED, ReadOptions, TableError, notice
-from lupi.tables.readings import flags
+
+Block = list[Batch]
+"""Rows of text that follow each other, in a batch for each number of cells."""
 
 _HEAD_ROWS = 101
 _TAIL_ROWS = 120
@@ -25,57 +26,57 @@ _NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|---", re.I
 
 
 def find_table(
-    pieces: Iterator[Piece], name: str, options: ReadOptions
-) -> tuple[list[str], Iterator[Piece]]:
+    blocks: Iterator[Block], name: str, options: ReadOptions
+) -> tuple[list[str], Iterator[Batch]]:
     """The column names ("" where there is none) and the rows of data, all of that width."""
-    pieces = (_wanted_rows(piece, options) for piece in pieces)
-    head: list[Row] = []
-    while (wanted := _HEAD_ROWS - len(head)) and (piece := next(pieces, None)) is not None:
-        head, below = head + rows_of(piece[:wanted]), piece[wanted:]
-        check_width(len(head[0][1]) if head else 0, name)
-    if not head:
+    blocks = ([_wanted_rows(batch, options) for batch in block] for block in blocks)
+    top: Block = []
+    while sum(map(len, top)) < _HEAD_ROWS and (block := next(blocks, None)):
+        top += block
+    if not (head := _in_order(batch[:_HEAD_ROWS] for batch in top)[:_HEAD_ROWS]):
         after = f" from row {options.header_row} on" if options.header_row else ""
         raise TableError(f"{name} is empty{after}.")
-    names, first, body = find_header(head, name, options)
-    check_width(len(names), name)
-    pieces = _without_footer(chain([body, below], pieces), name, len(names))
-    return names, filter(len, (_of_width(p, name, first, len(names), options) for p in pieces))
+    names, first, start = find_header(head, name, options)
+    top = [batch[np.searchsorted(batch.rows, start) :] for batch in top]
+    blocks = _without_footer(chain([top], blocks), name, len(names))
+    return names, (_of_width(block, name, first, len(names), options) for block in blocks)
 
 
-def _wanted_rows(piece: Piece, options: ReadOptions) -> Piece:
+def _in_order(batches: Iterable[Batch]) -> list[Row]:
+    return sorted(row for batch in batches for row in batch.cells())
+
+
+def _wanted_rows(batch: Batch, options: ReadOptions) -> Batch:
     """Without the rows that are blank, skipped or above the header."""
-    start = options.header_row or 0
-    if isinstance(piece, Batch):
-        is_blank = _rows_equal(map(pc.utf8_trim_whitespace, piece.columns), repeat(""))
-        return piece.where((piece.rows >= start) & options.keeps(piece.rows) & ~is_blank)
-    return [
-        (number, cells)
-        for number, cells in piece
-        if number >= start and any(map(is_filled, cells)) and options.keeps(number)
-    ]
+    wanted = (batch.rows >= (options.header_row or 0)) & options.keeps(batch.rows)
+    return batch.where(wanted & ~_rows_equal(batch.columns, repeat("")))
 
 
-def _rows_equal(columns: Iterable[pa.Array], cells: Iterable[str]) -> np.ndarray:
+def _rows_equal(columns: list[pa.Array], cells: Iterable[str]) -> np.ndarray:
     same = np.array(True)
     for column, cell in zip(columns, cells, strict=False):
-        same = same & flags(pc.equal(column, cell))
+        same = same & np.asarray(pc.equal(pc.utf8_trim_whitespace(column), cell))
         if not same.any():
             break
     return same
 
 
-def _without_footer(pieces: Iterator[Piece], name: str, width: int) -> Iterator[Piece]:
-    """Drop the notes below the table, and a last row of totals."""
-    held: deque[Piece] = deque()
-    for piece in pieces:
-        held.append(piece)
-        while sum(map(len, held)) - len(held[0]) >= _TAIL_ROWS:
+def _without_footer(blocks: Iterator[Block], name: str, width: int) -> Iterator[Block]:
+    held: deque[Block] = deque()
+    for block in blocks:
+        held.append(block)
+        while sum(len(batch) for later in list(held)[1:] for batch in later) >= _TAIL_ROWS:
             yield held.popleft()
-    yield held[0][:-_TAIL_ROWS]
-    held[0] = held[0][-_TAIL_ROWS:]
-    tail = [row for piece in held for row in rows_of(piece)]
+    tail = _in_order(batch[-_TAIL_ROWS:] for block in held for batch in block)[-_TAIL_ROWS:]
+    footer = list({row[0] for row in tail} - {row[0] for row in _data_rows(tail, name, width)})
+    for block in held:
+        yield [batch.where(~np.isin(batch.rows, footer)) for batch in block]
+
+
+def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
+    """The last rows, without the notes below the table and the rows of totals."""
     # A table may have been pasted with its code fence.
-    tail = [row for row in tail if extent(row[1]) > 1 or filled(row[1]) != ["```"]]
+    tail = [row for row in tail if extent(row[1]) > 1 or row[1][0] != "```"]
     if width > 2 and (start := _start_of_notes(tail)) < len(tail):
         number, cells = tail[start]
         notice(
@@ -88,7 +89,7 @@ def _without_footer(pieces: Iterator[Piece], name: str, width: int) -> Iterator[
         notice(
             f"{name}: skipped row {number} ({quoted(filled(cells)[0])}), which sums up the rest."
         )
-    yield tail
+    return tail
 
 
 def _start_of_notes(tail: list[Row]) -> int:
@@ -98,9 +99,8 @@ def _start_of_notes(tail: list[Row]) -> int:
         start -= 1
     for position in range(start, len(tail)):
         number, cells = tail[position]
-        at = next(at for at, cell in enumerate(cells) if is_filled(cell))
-        above = [cell_text(other[at]) for _, other in tail[:start] if at < len(other)]
-        text = cell_text(cells[at]).strip()
+        at = cells.index(text := filled(cells)[0])
+        above = [other[at] for _, other in tail[:start] if at < len(other)]
         is_apart = number > tail[position - 1][0] + 1 and text not in above
         most_words = max(len(other.split()) for other in ["one", *above])
         if is_apart or _NOTE_MARK.match(text) or len(text.split()) > most_words:
@@ -114,7 +114,7 @@ def _could_be_note(texts: list[str]) -> bool:
     return len(texts) == 1 and not is_value(texts[0]) and not re.fullmatch(r"[\w-]+", texts[0])
 
 
-def _is_total(cells: list[Any], above: list[Row]) -> bool:
+def _is_total(cells: list[str], above: list[Row]) -> bool:
     label, *rest = filled(cells)
     return (
         bool(_TOTAL.fullmatch(label))
@@ -125,31 +125,31 @@ def _is_total(cells: list[Any], above: list[Row]) -> bool:
     )
 
 
-def _of_width(piece: Piece, name: str, first: Row, width: int, options: ReadOptions) -> Piece:
+def _of_width(block: Block, name: str, first: Row, width: int, options: ReadOptions) -> Batch:
     header = None if options.no_header else first[1]
-    if isinstance(piece, Batch) and len(piece.columns) >= width:
-        overflows = any(pc.max(pc.binary_length(c)).as_py() for c in piece.columns[width:])
-        if not overflows and not (header and _rows_equal(piece.columns, header).any()):
-            return Batch(piece.rows, piece.columns[:width])
-    rows, misfits = [], []
-    for number, cells in rows_of(piece):
-        if cells == header:
+    batches = []
+    misfits: dict[int, int] = {}  # The number of cells in each such row.
+    for batch in block:
+        length = len(batch.columns)
+        if header and length == len(header) and (same := _rows_equal(batch.columns, header)).any():
             notice(f"{name}: skipped rows that repeat the header.")
-        elif len(cells) == width:
-            rows.append((number, cells))
-        elif extent(cells) <= width and (len(cells) > width or options.pad_rows):
-            rows.append((number, cells[:width] + [""] * (width - len(cells))))
-        else:
-            misfits.append((number, len(cells) if len(cells) < width else extent(cells)))
+            batch = batch.where(~same)
+        if length < width and not options.pad_rows:
+            misfits |= dict.fromkeys(batch.rows.tolist(), length)
+        for place in range(width, length):
+            overflowing = batch.rows[~_rows_equal([batch.columns[place]], [""])]
+            misfits |= dict.fromkeys(overflowing.tolist(), place + 1)
+        padding = pa.repeat(pa.scalar("", pa.large_string()), len(batch))
+        batches.append(Batch(batch.rows, batch.columns[:width] + [padding] * (width - length)))
     if not misfits:
-        return rows
-    number, length = misfits[0]
+        return joined(batches)
+    number, length = min(misfits.items())
     advice = []
     if length < width:
         advice += options.advice("If rows omit their last empty cells", "pad_rows", True)
-    if len(misfits) <= min(MOST_ADVISED, max(len(rows), 1)):
+    if len(misfits) <= min(MOST_ADVISED, max(sum(map(len, block)) - len(misfits), 1)):
         which = "it" if len(misfits) == 1 else "such rows"
-        advice += options.advice(f"To leave {which} out", "skip_rows", [n for n, _ in misfits])
+        advice += options.advice(f"To leave {which} out", "skip_rows", sorted(misfits))
     elif length == width + 1 and header:
         advice += [" If one column, such as that of R's row names, has no name, give it one."]
     else:

@@ -1,5 +1,6 @@
 """Every way to read a column of text as numbers or dates, before a convention is chosen."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -7,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lupi.messages import quoted
 from lupi.tables.dates import parse_date
-from lupi.tables.numbers import parse_number
+from lupi.tables.numbers import Number, parse_number
 
 DATE_TYPE = "datetime64[us]"
 _TRIAL_CELLS = 200
+_NO_NUMBER = Number({}, "none")
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Readings:
         unread = np.isnan(self.values[convention])
         if np.count_nonzero(unread) == self.text.null_count:
             return np.arange(0)
-        return np.flatnonzero(unread & flags(self.text.is_valid()))
+        return np.flatnonzero(unread & np.asarray(self.text.is_valid()))
 
     def in_doubt(self) -> np.ndarray:
         """The positions of the cells that the conventions read differently."""
@@ -35,8 +38,31 @@ class Readings:
         return np.flatnonzero((one < others[0]) | (one > others[0]) if others else [])
 
 
+@dataclass
+class Strays:
+    """The cells that do not fit a column, by their positions in its text."""
+
+    column: str
+    text: pa.Array
+    positions: np.ndarray
+    problem: str
+    are_words: bool = False  # They may be spellings of "missing".
+
+    @property
+    def cells(self) -> list[str]:
+        return self.text.take(self.positions).unique().to_pylist()
+
+    def described(self, rows: np.ndarray) -> str:
+        first, *others = rows[self.positions]
+        text = f"row {first}, column {quoted(self.column)}: {quoted(self.cells[0])} {self.problem}"
+        if not others:
+            return text
+        more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+        return f"{text} (also row{'s' * (len(others) > 1)} {', '.join(map(str, others[:3]))}{more})"
+
+
 def flags(mask: pa.Array) -> np.ndarray:
-    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+    return np.asarray(mask.fill_null(False))
 
 
 def distinct(array: pa.Array) -> tuple[list, np.ndarray]:
@@ -46,78 +72,62 @@ def distinct(array: pa.Array) -> tuple[list, np.ndarray]:
     return values, encoded.indices.cast(pa.int64()).fill_null(len(values)).to_numpy()
 
 
-def plain_numbers(text: pa.Array, mark: str) -> np.ndarray | None:
-    """The quick way, for a column with only digits, signs, exponents and this decimal mark."""
-    # A cast that fails does not stop at the first bad cell, so try a few cells first.
-    if len(text) > _TRIAL_CELLS and plain_numbers(text[:_TRIAL_CELLS], mark) is None:
-        return None
-    if mark == ",":
-        # Swapping the marks in the cells' bytes is several times quicker than replace_substring.
-        *layout, data = pa.concat_arrays([text]).buffers()
-        swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
-        text = pa.Array.from_buffers(text.type, len(text), [*layout, swapped])
-    try:
-        numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    values = numbers.to_numpy(zero_copy_only=False)
-    return values if np.count_nonzero(~np.isfinite(values)) == text.null_count else None
-
-
-def plain_readings(text: pa.Array, marks: Sequence[str]) -> Readings | None:
+def plain_numbers(text: pa.Array, marks: Sequence[str]) -> Readings | None:
+    """The quick way, for a column with only digits, signs, exponents and one decimal mark."""
     for mark in marks:
-        if (numbers := plain_numbers(text, mark)) is not None:
-            values = {
-                m: numbers if m == mark else _as_thousands(text, numbers, mark) for m in marks
-            }
+        numbers = _cast(text if mark == "." else _with_marks_swapped(text), pa.float64())
+        if numbers is not None and np.count_nonzero(~np.isfinite(numbers)) == text.null_count:
+            values = {m: numbers if m == mark else _thousands(text, numbers, mark) for m in marks}
             at = np.flatnonzero(~np.isnan(numbers))
             return Readings(text, values, {"": at} if len(at) else {})
     return None
 
 
-def number_readings(text: pa.Array, marks: Sequence[str]) -> Readings:
-    if readings := plain_readings(text, marks):
-        return readings
+def written_numbers(text: pa.Array, marks: Sequence[str]) -> Readings:
     cells, places = distinct(text)
-    parsed = [parse_number(cell) for cell in cells]
-    values = {
-        mark: np.array([p.readings.get(mark, np.nan) if p else np.nan for p in [*parsed, None]])[
-            places
-        ]
-        for mark in marks
-    }
-    units = np.array([p.unit if p else "none" for p in [*parsed, None]])[places]
-    seen = dict.fromkeys(p.unit for p in parsed if p)
+    parsed = [parse_number(cell) or _NO_NUMBER for cell in [*cells, ""]]
+    values = {m: np.array([p.readings.get(m, np.nan) for p in parsed])[places] for m in marks}
+    units = np.array([p.unit for p in parsed])[places]
+    seen = dict.fromkeys(p.unit for p in parsed if p.readings)
     return Readings(text, values, {unit: np.flatnonzero(units == unit) for unit in seen})
 
 
-def _as_thousands(text: pa.Array, numbers: np.ndarray, mark: str) -> np.ndarray:
-    """What plain numbers would mean if their decimal mark stood between thousands."""
-    if len(text) > _TRIAL_CELLS:  # One cell that cannot mean thousands rules that out for all.
-        first = numbers[:_TRIAL_CELLS]
-        if (np.isnan(_as_thousands(text[:_TRIAL_CELLS], first, mark)) > np.isnan(first)).any():
-            return np.full(len(text), np.nan)
-    marked = flags(pc.match_substring(text, mark))
-    if not marked.any():
-        return numbers
-    grouped = flags(pc.match_substring_regex(text, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"))
-    return np.where(marked, np.round(np.where(grouped, numbers, np.nan) * 1000), numbers)
-
-
-def iso_dates(text: pa.Array) -> np.ndarray | None:
+def iso_dates(text: pa.Array, orders: Sequence[str]) -> Readings | None:
     """The quick way, for a column of dates in ISO's form without a zone."""
+    dates = _cast(text, pa.timestamp("us"))
+    return None if dates is None else Readings(text, dict.fromkeys(orders, dates))
+
+
+def written_dates(text: pa.Array, orders: Sequence[str]) -> Readings:
+    cells, places = distinct(text)
+    parsed = [*map(parse_date, cells), {}]
+    values = {o: np.array([p.get(o) for p in parsed], DATE_TYPE)[places] for o in orders}
+    return Readings(text, values)
+
+
+def _cast(text: pa.Array, type: pa.DataType) -> np.ndarray | None:
     try:
-        text[:_TRIAL_CELLS].cast(pa.timestamp("us"))
-        return text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+        if len(text) > _TRIAL_CELLS:  # A cast that fails does not stop at the first bad cell.
+            text[:_TRIAL_CELLS].cast(type)
+        return text.cast(type).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 
 
-def date_readings(text: pa.Array, orders: Sequence[str]) -> Readings:
-    if (dates := iso_dates(text)) is not None:
-        return Readings(text, dict.fromkeys(orders, dates))
-    cells, places = distinct(text)
-    parsed = [*map(parse_date, cells), {}]
-    return Readings(
-        text, {o: np.array([p.get(o) for p in parsed], DATE_TYPE)[places] for o in orders}
-    )
+def _with_marks_swapped(text: pa.Array) -> pa.Array:
+    """In the cells' bytes, which is several times quicker than `replace_substring`."""
+    *layout, data = pa.concat_arrays([text]).buffers()
+    swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(text.type, len(text), [*layout, swapped])
+
+
+def _thousands(text: pa.Array, numbers: np.ndarray, mark: str) -> np.ndarray:
+    """What plain numbers would mean if their decimal mark stood between thousands."""
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
+    # One cell that cannot mean thousands rules that out for all, and the first few mostly have one.
+    if any(cell and mark in cell and not re.match(grouped, cell) for cell in text[:10].to_pylist()):
+        return np.full(len(text), np.nan)
+    if not (marked := flags(pc.match_substring(text, mark))).any():
+        return numbers
+    thousands = np.where(flags(pc.match_substring_regex(text, grouped)), numbers * 1000, np.nan)
+    return np.where(marked, np.round(thousands), numbers)

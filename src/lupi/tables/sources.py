@@ -10,7 +10,9 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -38,7 +40,7 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY|\x17rE)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
-    rb"\(\xb5/\xfd": lambda file: pa.CompressedInputStream(pa.PythonFile(file, "r"), "zstd"),
+    rb"\(\xb5/\xfd": partial(pa.input_stream, compression="zstd"),
 }
 
 
@@ -47,11 +49,13 @@ def open_table(table: Any, options: ReadOptions, *, typed: bool = True) -> Itera
     """Open a path, standard input for "-", or what `memory_source` takes."""
     with ExitStack() as stack:
         if isinstance(table, str | os.PathLike):
-            is_piped = str(table) == "-"
-            file = sys.stdin.buffer if is_piped else stack.enter_context(_open(Path(table)))
-            name = "Standard input" if is_piped else str(table)
-            source = _file_source(file, name, options, stack)
-            source.batches = _rebatched(source.batches, _batch_rows(len(source.names)))
+            name = "Standard input" if str(table) == "-" else str(table)
+            file = stack.enter_context(_open(table))
+            with _reporting_damage(name):
+                source = _file_source(file, name, options, stack)
+            if file.seekable():  # On a pipe, an interrupt would have to wait for the writer.
+                source.batches = _read_ahead(source.batches, stack)
+            source.batches = _rebatched(source.batches, name, _batch_rows(len(source.names)))
         else:
             source = memory_source(table, typed=typed or bool(options.skip_rows))
         if options.skip_rows:
@@ -59,7 +63,12 @@ def open_table(table: Any, options: ReadOptions, *, typed: bool = True) -> Itera
         yield source
 
 
-def _open(path: Path) -> IO[bytes]:
+def _open(table: str | os.PathLike) -> IO[bytes]:
+    if str(table) == "-":
+        if sys.stdin is None or sys.stdin.closed:
+            raise TableError("Standard input is closed. It can be read only once.")
+        return sys.stdin.buffer
+    path = Path(table)
     if path.is_dir():
         raise TableError(f"{path} is a folder, not a table.")
     if not path.exists():
@@ -69,38 +78,35 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _file_source(
-    file: IO[bytes], name: str, options: ReadOptions, stack: ExitStack, wrappings: int = 0
-) -> Source:
-    def unwrapped(opener: Callable[[], IO[bytes]]) -> Source:
-        if wrappings == _MOST_WRAPPINGS:
-            raise TableError(f"{name} is packed too many times over. Unpack it first.")
-        with _reporting_damage(name):
-            inner = stack.enter_context(opener())
-        return _file_source(inner, name, options, stack, wrappings + 1)
-
-    with _reporting_damage(name):
-        start = file.read(64)
-    stream = _Rejoined(start, file)
-    if unpack := _by_signature(_UNPACKERS, start):
-        return unwrapped(partial(unpack, stream))
-    if not (read := _by_signature(_BINARY_FORMS, start)):
-        texts = text_blocks(_blocks(stream, name), name, options)
-        head = ""
-        while len(head) < _HEAD_CHARACTERS and (text := next(texts, "")):
-            head += text
-        parse = arff_source if is_arff(head) else delimited_source
-        return parse(chain([head], texts), name, options)
-    if wrappings or not file.seekable():  # These forms cannot be read from start to end.
-        file = io.BytesIO(b"".join(_blocks(stream, name)))
-    if start.startswith(b"PK") and (member := _archived_table(file, name)):
-        return unwrapped(partial(zipfile.ZipFile(file).open, member))
-    file.seek(0)
-    return read(file, name, options)
+def _file_source(file: Any, name: str, options: ReadOptions, stack: ExitStack) -> Source:
+    for wrappings in range(_MOST_WRAPPINGS + 1):
+        file = stack.enter_context(io.BufferedReader(file))  # It can peek, even into a pipe.
+        start = file.peek(64)
+        if unpack := _by_signature(_UNPACKERS, start):
+            file = unpack(file)
+        elif read := _by_signature(_BINARY_FORMS, start):
+            if wrappings or not file.seekable():  # These forms cannot be read from start to end.
+                file = io.BytesIO(file.read())
+            if not (start.startswith(b"PK") and (member := _archived_table(file, name))):
+                file.seek(0)
+                return read(file, name, options)
+            file = stack.enter_context(zipfile.ZipFile(file)).open(member)
+        else:
+            return _text_source(file, name, options)
+    raise TableError(f"{name} is packed too many times over. Unpack it first.")
 
 
 def _by_signature(choices: dict[bytes, Any], start: bytes) -> Any:
     return next((each for signature, each in choices.items() if re.match(signature, start)), None)
+
+
+def _text_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
+    texts = text_blocks(iter(partial(file.read, _BLOCK_BYTES), b""), name, options)
+    head = ""
+    while len(head) < _HEAD_CHARACTERS and (text := next(texts, "")):
+        head += text
+    parse = arff_source if is_arff(head) else delimited_source
+    return parse(chain([head], texts), name, options)
 
 
 def _archived_table(file: IO[bytes], name: str) -> str | None:
@@ -119,45 +125,40 @@ def _archived_table(file: IO[bytes], name: str) -> str | None:
     return members[0]
 
 
-class _Rejoined(io.BytesIO):
-    """A stream with the bytes that were already taken from it put back."""
-
-    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        super().__init__(start)
-        self._rest = rest
-
-    def read(self, size: int | None = -1) -> bytes:
-        start = super().read(size)
-        return start + self._rest.read(-1 if size is None or size < 0 else size - len(start))
-
-
 @contextmanager
-def _reporting_damage(name: str, form: str = "damaged or cut short") -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
     packing = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)  # Also a password.
     try:
         yield
     except (EOFError, OSError, pa.ArrowException, *packing) as error:
-        raise TableError(f"{name} is {form}: {str(error).partition(chr(10))[0]}") from None
+        cause = str(error).partition("\n")[0]
+        raise TableError(f"{name} is damaged or cut short: {cause}") from None
 
 
-def _blocks(file: IO[bytes], name: str) -> Iterator[bytes]:
-    with _reporting_damage(name):
-        yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+def _read_ahead(batches: Iterator[Batch], stack: ExitStack) -> Iterator[Batch]:
+    """Arrow splits the next batch on a second thread while this one is used."""
+    pool = stack.enter_context(ThreadPoolExecutor(1))
+    fetch = partial(copy_context().run, lambda: next(batches, None))  # With our warning filters.
+    coming = pool.submit(fetch)
+    while (batch := coming.result()) is not None:
+        coming = pool.submit(fetch)
+        yield batch
 
 
 def _batch_rows(width: int) -> int:
     return min(max(_BATCH_CELLS // max(width, 1), _MIN_BATCH_ROWS), MOST_BATCH_ROWS)
 
 
-def _rebatched(batches: Iterator[Batch], size: int) -> Iterator[Batch]:
+def _rebatched(batches: Iterator[Batch], name: str, size: int) -> Iterator[Batch]:
     """Batches of at most `size` rows. The first is full: it may have to settle a decimal mark."""
     waiting: list[Batch] = []
     enough = size
-    for batch in filter(len, batches):
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= enough:
-            yield from joined(waiting).parts(size)
-            waiting, enough = [], size // 4
+    with _reporting_damage(name):
+        for batch in filter(len, batches):
+            waiting.append(batch)
+            if sum(map(len, waiting)) >= enough:
+                yield from joined(waiting).parts(size)
+                waiting, enough = [], size // 4
     if waiting:
         yield joined(waiting)
 
@@ -165,8 +166,7 @@ def _rebatched(batches: Iterator[Batch], size: int) -> Iterator[Batch]:
 def _parquet_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
     import pyarrow.parquet as pq
 
-    with _reporting_damage(name, "a damaged Parquet file"):
-        parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
     # pandas stores an index that has no name under a name of this form, and a range as its ends.
     names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
     indexes = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
@@ -179,15 +179,11 @@ def _parquet_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
     ranges = {n: span for n, span in ranges.items() if len(span) == parquet.metadata.num_rows}
 
     def batches() -> Iterator[Batch]:
-        size = _batch_rows(len(names))
-        with _reporting_damage(name, "a damaged Parquet file"):
-            for batch in arrow_batches(
-                parquet.iter_batches(size, columns=names, use_threads=False)
-            ):
-                batch.columns += [
-                    pa.array(span.start + span.step * (batch.rows - 1)) for span in ranges.values()
-                ]
-                yield batch
+        stored = parquet.iter_batches(_batch_rows(len(names)), columns=names, use_threads=False)
+        for batch in arrow_batches(stored):
+            for span in ranges.values():
+                batch.columns.append(pa.array(span.start + span.step * (batch.rows - 1)))
+            yield batch
 
     return Source(name, [clean(name) for name in (*names, *ranges)], batches())
 

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -11,15 +11,13 @@ from charset_normalizer import from_bytes
 from lupi.messages import Option, quoted
 from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError, notice
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_SCORED = 64  # The bytes of a sample that the library scores.
-_MARK = rb"^(\xef\xbb\xbf|\xff\xfe|(?:\0\0)?\xfe\xff)"
-# In steps of four bytes, from ASCII to ASCII, so that no character of any encoding is cut.
-_FIRST_OTHER_LINE = re.compile(
-    rb"(?s)(?:[\0-\x7f]{4})*+(.{1,4}(?:[^\r\n]{4})*+(?:(?![\0-\x7f]{4}).{1,4})*+)"
-)
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# The library scores the "chaos" of each reading, and by default rules out 0.2 and more. That suits
+# prose, but cells of emoji or symbols go well past it. Cyrillic that is taken for Windows-1252
+# scores about 1, as do cells padded with NULs. UTF-16 that is taken for UTF-8 scores about 4.
+_FOREIGN, _IMPOSSIBLE = 0.7, 3.8
+_SAMPLE_BYTES = 2048
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1251, shift_jis or gbk.")
-_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
 
 
 def text_blocks(blocks: Iterator[bytes], name: str, options: ReadOptions) -> Iterator[str]:
@@ -41,63 +39,53 @@ def text_blocks(blocks: Iterator[bytes], name: str, options: ReadOptions) -> Ite
 def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[str]:
     line, encoding, is_open = 1, "", True
     for block in chain(blocks, [b""]):
-        if is_open:
+        if not encoding or (is_open and not block.isascii()):
             if not block.isascii():  # Its first such line may end in the next block.
                 block += next(blocks, b"")
-            encoding = _encoding(block, name, given, is_first=not encoding)
+            encoding = _encoding(_sample(block), name, given)
             # ASCII reads alike in UTF-8 and Windows-1252, so a later block may have to tell.
-            is_open = encoding == "utf_8" and not given and block.isascii()
+            is_open = encoding == "utf_8" and block.isascii()
             decoder = codecs.getincrementaldecoder(encoding)()
         try:
-            text = decoder.decode(block, final=not block)
+            yield decoder.decode(block, final=not block)
         except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].count(b"\n")
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
             raise TableError(
                 f"{name}, row {line}: the text is not valid {encoding.replace('_', '-')}. "
                 "Save the file again as UTF-8 or, if it is all in one other encoding, ",
                 *_ASK,
             ) from None
         line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        yield text
-
-
-def _encoding(block: bytes, name: str, given: str | None, is_first: bool) -> str:
-    best = from_bytes(
-        _sample(block), steps=1, chunk_size=_SCORED, threshold=100, cp_isolation=_ENCODINGS
-    ).best()
-    encoding = best.encoding if best else None
-    # A hidden file shares the option, so it gives way where a file's bytes leave no doubt.
-    if given and not (best and (best.bom or best.encoding.startswith("utf_16"))):
-        encoding = given
-    try:
-        start = block[:4096].decode(encoding or "latin-1", "replace")
-    except (LookupError, UnicodeError):
-        raise TableError(f"Unknown encoding {quoted(encoding)}: ", *_ASK) from None
-    if is_first and (
-        len(_CONTROL.findall(start)) > len(start) / 100 or start.count("\0") > len(start) / 2
-    ):
-        raise TableError(
-            f"{name} is a binary file, not a table in CSV, Excel, Parquet, SPSS, Stata or SAS form."
-        )
-    if encoding is None:
-        raise TableError(f"{name} is neither UTF-8 nor Western Windows text: ", *_ASK)
-    if encoding == "cp1252" and not given:
-        words = re.finditer(rb"[A-Za-z]{0,30}[\x80-\xff][A-Za-z\x80-\xff]*", block)
-        example = max((word[0] for word in islice(words, 20)), key=len).decode(encoding, "replace")
-        notice(f"{name} is read as Windows-1252 text. If {quoted(example)} looks wrong, ", *_ASK)
-    return encoding
 
 
 def _sample(block: bytes) -> bytes:
-    """A start for the library to score, then the first line outside ASCII, which need only decode.
+    """Up to the first line outside ASCII: a stray byte further down must not rule out UTF-8."""
+    line = None if block.isascii() else re.search(rb"[\x80-\xff][^\r\n]*", block)
+    end = line.end() if line else _SAMPLE_BYTES
+    if b"\0" not in block:  # An odd length, since most even runs of letters are also UTF-16.
+        return block[: end | 1]
+    ends = range(end // 4 * 4 + _SAMPLE_BYTES, len(block), 4)  # No wide character may be cut.
+    return block[: next((end for end in ends if block[end - 2 : end].isascii()), None)]
 
-    Cells are no sentences. Scored by their looks, emoji and short Cyrillic cells in UTF-8 would
-    lose to Windows-1252, and cells padded with NULs to UTF-16. So empty cells are scored in place
-    of a start that shows nothing about the encoding.
-    """
-    start = block if re.search(_MARK + rb"|\0\w\0", block[:4096]) else b'"" ' * _SCORED
-    # Blanks stand for the other characters outside ASCII, which the cut might split.
-    start = re.sub(_MARK + rb"|[\x80-\xff]", lambda found: found[1] or b" ", start[:_SCORED])
-    line = None if block.isascii() else _FIRST_OTHER_LINE.match(block)
-    return start + (line[1] if line else b"")
+
+def _encoding(sample: bytes, name: str, given: str | None) -> str:
+    found = from_bytes(sample, threshold=_IMPOSSIBLE, cp_isolation=_ENCODINGS)
+    # The library ranks by looks, and emoji in UTF-8 look better to it as Windows-1252.
+    match = found["utf_8"] if "utf_8" in list(found) else found.best()
+    if given and not (match and match.bom):
+        try:
+            b" ".decode(given, "replace")
+        except (LookupError, UnicodeError):
+            raise TableError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
+        return given
+    if match is None or (match == "cp1252" and match.chaos > _FOREIGN and b"\0" not in sample):
+        raise TableError(
+            f"{name} is a binary file, or text that is neither Unicode nor Windows-1252. If it is "
+            "text, ",
+            *_ASK,
+        )
+    if match == "cp1252":
+        words = [word for word in re.split(r'[\s,;|"\0]', str(match)) if not word.isascii()]
+        word = max(words, key=len, default="")
+        notice(f"{name} is read as Windows-1252 text. If {quoted(word)} looks wrong, ", *_ASK)
+    return match.encoding

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -14,8 +13,8 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lupi.messages import listed, quoted
-from lupi.tables.batches import Batch, Source, mixed_array, rows_of
-from lupi.tables.cells import is_filled
+from lupi.tables.batches import Batch, Source, mixed_array, text_batch
+from lupi.tables.cells import cell_text
 from lupi.tables.layout import find_table
 from lupi.tables.options import MAX_WORKBOOK_BYTES, ReadOptions, TableError
 
@@ -41,50 +40,39 @@ def workbook_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
             f"{name} cannot be opened as an Excel workbook. It is damaged, protected by a "
             "password, or another kind of document."
         ) from None
-    grid = sheet.to_python(skip_empty_area=False)
+    grid = np.array(sheet.to_python(skip_empty_area=False), dtype=object)
     for (row, column), text in (survey.errors | dict.fromkeys(survey.unsaved, "")).items():
-        grid += [[] for _ in range(row + 1 - len(grid))]
-        grid[row] += [""] * (column + 1 - len(grid[row]))
-        grid[row][column] = text
-    width = max(map(len, grid), default=0)
-    grid = [cells + [""] * (width - len(cells)) for cells in grid]
+        grid[row : row + 1, column : column + 1] = text  # It may lie outside the grid.
+    is_used = [any(cell_text(cell).strip() for cell in cells) for cells in grid]
     # Merged cells are filled downwards at once, but sideways only once titles are out of the way.
-    merged = list(_merged_cells(sheet, grid))
-    for (row, column), (top, left) in merged:
-        if column == left:
-            grid[row][column] = grid[top][left]
-    faults = {
-        place: TableError(
+    spans = sheet.merged_cell_ranges or ()
+    merged = [grid[top : bottom + 1, left : right + 1] for (top, left), (bottom, right) in spans]
+    for cells in merged:
+        cells[:, :1] = cells[:1, :1]
+    unsaved = {
+        (row, column): TableError(
             f"{name}, cell {address}: its formula was saved without a value. Open the workbook in "
             "a spreadsheet program, let it recalculate, and save it."
         )
-        for place, address in survey.unsaved.items()
-        if place[0] + 1 >= (options.header_row or 0) and options.keeps(place[0] + 1)
+        for (row, column), address in survey.unsaved.items()
+        if row + 1 >= (options.header_row or 0) and options.keeps(row + 1)
     }
-    for (row, _), fault in faults.items():
-        if not any(map(is_filled, grid[row])):  # It would pass for a blank row.
+    for (row, _), fault in unsaved.items():
+        if row >= len(grid) or not is_used[row]:  # It would pass for a blank row.
             raise fault
 
-    names, pieces = find_table(iter([list(enumerate(grid, start=1))]), name, options)
-    body = {number - 1: cells for piece in pieces for number, cells in rows_of(piece)}
-    for (row, column), (top, left) in merged:
-        if row in body and column < len(names):
-            body[row][column] = grid[top][left]
-    columns = [mixed_array(cells, options.decimal) for cells in zip(*body.values(), strict=True)]
-    batches = [Batch(np.array(list(body)) + 1, columns)] if body else []
-    source = Source(name, names, iter(batches), has_header_row=True)
-    for (row, column), fault in faults.items():
-        if row in body and column < len(names):
+    texts = [(n + 1, list(map(cell_text, cells))) for n, cells in enumerate(grid) if is_used[n]]
+    names, batches = find_table(iter([[text_batch(texts)]] if texts else []), name, options)
+    rows = np.concatenate([batch.rows for batch in batches])
+    for cells in merged:
+        cells[:] = cells[:1, :1]
+    columns = [mixed_array(cells, options.decimal) for cells in grid[rows - 1, : len(names)].T]
+    source = Source(name, names, iter([Batch(rows, columns)]), has_header_row=True)
+    in_table = set(rows - 1)
+    for (row, column), fault in unsaved.items():
+        if row in in_table and column < len(names):
             source.faults.setdefault(source.names[column], fault)
     return source
-
-
-def _merged_cells(sheet: Any, grid: list[list[Any]]) -> Iterator[tuple[Place, Place]]:
-    """Each cell of a merged range, unless its row is blank, and the cell that holds its value."""
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        rows = [n for n in range(top, min(bottom + 1, len(grid))) if any(map(is_filled, grid[n]))]
-        for place in product(rows, range(left, min(right + 1, len(grid[0]) if grid else 0))):
-            yield place, (top, left)
 
 
 def _open_sheet(file: IO[bytes], name: str, options: ReadOptions) -> tuple[Any, _Survey]:
