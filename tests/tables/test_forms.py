@@ -191,6 +191,8 @@ def test_a_pipe_reads_as_a_file_does(monkeypatch, form):
     pipe = Pipe(content.encode() if isinstance(content, str) else content)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
     assert cells(read_table("-")) == EXPECTED
+    with pytest.raises(TableError, match="read only once"):
+        read_table("-")
 
 
 @pytest.mark.parametrize("form", ["windows lines", "line break in a cell", "utf-16", "cp1252"])
@@ -341,11 +343,11 @@ def test_a_byte_order_mark_outranks_a_named_encoding(read, form):
     assert read(FORMS[form], encoding="cp1251") == EXPECTED
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("Київ", "cp1251"), ("東京都", "shift_jis")])
-def test_another_encoding_shows_in_the_note(read, notices, word, encoding):
-    content = f"a,b\n{word},1\n".encode(encoding)
-    assert f"{read(content)['a'][0]!r} looks wrong, pass encoding=" in notices()
-    assert read(content, encoding=encoding)["a"] == [word]
+@pytest.mark.parametrize(("word", "encoding"), [("Київ", "cp1251"), ("Łódź", "cp1250")])
+def test_a_few_words_in_another_encoding_show_in_the_note(read, notices, word, encoding):
+    content = f"town,count\nGraz,1\n{word},2\n".encode(encoding)
+    assert f"{read(content)['town'][1]!r} looks wrong, pass encoding=" in notices()
+    assert read(content, encoding=encoding)["town"] == ["Graz", word]
 
 
 def test_spaces_inside_quotes_stay(read):
@@ -476,6 +478,14 @@ def test_short_rows_are_padded_on_request(read):
         "b": [2, 4, 6, 9],
         "c": [None, None, 7, None],
     }
+
+
+def test_rows_of_several_widths_keep_their_order_across_blocks(read, monkeypatch):
+    monkeypatch.setattr(sources, "_BLOCK_BYTES", 700)
+    monkeypatch.setattr(sources, "_HEAD_CHARACTERS", 1)
+    ends = [",1,2", ",1,2,,", ",1", ",1,2"]
+    found = read("a,b,c\n" + "".join(f"{n}{ends[n % 4]}\n" for n in range(400)), pad_rows=True)
+    assert found == {"a": list(range(400)), "b": [1] * 400, "c": [2, 2, None, 2] * 100}
 
 
 def test_a_separator_may_be_outside_ascii(read):
