@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 
 from lupi import compare
+from lupi.assessment.guesses import quick_guesses
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import corrected_test, influence_test, rows_to_settle
-from lupi.assessment.surrogate import from_hidden_alone
 from lupi.core.data import TrainingData
 from tests.assessment.helpers import TaughtClassifier, late_problem, signs
 
@@ -88,14 +88,38 @@ def test_no_row_is_tested_by_a_model_that_trained_on_it():
     assert set(tested) == {200}
 
 
-def test_the_variance_is_that_of_the_rows_plus_that_between_the_repeats():
-    influence = np.array([[0.03, -0.01, -0.02], [0.01, -0.03, 0.02]])
-    error = np.sqrt((0.02**2 + 0.02**2 + 0.0002 + 0.0002 + 0.0008) * 50 / 49)
-    low, high = stats.t.interval(0.95, 49, 0.2, error)
-    p_value = 2 * stats.t.sf(0.2 / error, 49)
-    assert influence_test(0.2, influence, 49, 1) == pytest.approx((0.2, low, high, p_value))
-    once = stats.t.interval(0.95, 49, 0, np.sqrt(2 * 0.0014 * 50 / 49))
-    assert influence_test(0, influence[:1], 49, 1)[1:3] == pytest.approx(once)
+@pytest.mark.parametrize(
+    ("moved", "variance"),
+    [([0.005, -0.005], 0.0008 + 4 / 2 * 0.0001), ([0.02, -0.02], 2 * 0.0008), ([0], 2 * 0.0008)],
+)
+def test_the_variance_is_that_of_the_rows_plus_half_that_from_training_and_at_most_double(
+    moved, variance
+):
+    influence = np.outer(0.02 + np.array(moved), [1, -1])
+    error = np.sqrt(variance * 50 / 49)
+    assert influence_test(0.1, influence, 49, 0.8).p_value == pytest.approx(
+        2 * stats.t.sf(0.1 / error, 49)
+    )
+    assert influence_test(0, influence, 49, 0.8)[1:3] == pytest.approx(
+        stats.t.interval(0.95, 49, 0, np.sqrt(0.8) * error)
+    )
+
+
+def test_the_repeats_show_the_covariance_of_rows_that_train_each_others_models():
+    # Each row is scored by a linear model of the others' noise, which acts both ways alike.
+    rng, covered = np.random.default_rng(0), 0
+    totals, of_training, of_rows = [], [], []
+    for _ in range(1000):
+        features, noise = rng.normal(size=(60, 30)), rng.normal(size=60)
+        folds = rng.permuted(np.tile(np.arange(60) % 5, (4, 1)), axis=1)
+        parts = noise * ((features @ features.T * (folds[:, None] != folds[..., None])) @ noise)
+        totals.append(parts.sum(axis=1).mean())
+        of_rows.append(np.sum(parts.mean(axis=0) ** 2))
+        of_training.append(4 * parts.var(axis=0, ddof=1).sum())
+        low, high = influence_test(totals[-1], parts, 59, 0.8)[1:3]
+        covered += low <= 0 <= high
+    assert np.var(totals) == pytest.approx(np.mean(of_rows) + np.mean(of_training), rel=0.15)
+    assert covered / 1000 > 0.92
 
 
 @pytest.mark.parametrize("measured", [-3.0, 0.0, 4.0, 30.0])
@@ -103,15 +127,13 @@ def test_the_interval_holds_a_gain_that_shrinks_by_any_factor_down_to_the_traine
     rng = np.random.default_rng(0)
     influence = np.tile([[0.5, -0.5, 0.5, -0.5]], (2, 1))  # A standard error of 1.
     estimates = measured + rng.normal(size=2000)
-    whole, shrunk = (
-        np.array([influence_test(each, influence, 1e6, share) for each in estimates]).T
-        for share in (1, 0.8)
+    _, low, high, p_value = np.transpose(
+        [influence_test(e, influence, 1e6, 0.8) for e in estimates]
     )
     truth = measured * rng.uniform(0.8, 1, len(estimates))
-    assert np.mean((shrunk[1] <= truth) & (truth <= shrunk[2])) > 0.935
-    assert np.all((shrunk[1] <= estimates) & (estimates <= shrunk[2]))
-    assert np.array_equal(np.sign(shrunk[1:3]), np.sign(whole[1:3]))
-    assert np.array_equal(shrunk[3], whole[3])
+    assert np.mean((low <= truth) & (truth <= high)) > 0.935
+    assert np.all((low <= estimates) & (estimates <= high))
+    assert np.array_equal((low > 0) | (high < 0), p_value < 0.05)
 
 
 def test_without_error_the_interval_runs_from_the_trained_share_of_the_gain_to_all_of_it():
@@ -119,17 +141,22 @@ def test_without_error_the_interval_runs_from_the_trained_share_of_the_gain_to_a
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
-def test_the_guess_from_the_hidden_columns_finds_the_label_but_never_sees_a_rows_own(form):
+def test_the_quick_guesses_find_a_line_and_clusters_but_never_see_a_rows_own_label(form):
     rng = np.random.default_rng(0)
-    hidden = rng.normal(size=(200, 3))
-    y = np.where(np.arange(200) < 100, hidden[:, 0] > 0, np.nan)
-    splits = [(np.arange(20, 150), np.r_[:20, 150:200])]
-    guess, flipped = (
-        from_hidden_alone(TrainingData.of(hidden[:, 1:], labels, form(hidden)), splits)[0]
-        for labels in (y, np.where(np.arange(200) < 20, 1 - y, y))
-    )
-    assert np.corrcoef(guess[:, 1], hidden[splits[0][1], 0])[0, 1] > 0.95
-    assert np.array_equal(guess, flipped)
+    corners = rng.choice([-1, 1], (200, 2))
+    visible, hidden = (corners + 0.2 * rng.normal(size=(200, 2)) for _ in range(2))
+    test = np.r_[:20, 150:200]
+    splits = [(np.arange(20, 150), test), (test, np.arange(20, 150))]
+
+    def guesses(truth, flipped=0):
+        y = np.select([np.arange(200) < flipped, np.arange(200) < 60], [~truth, truth], np.nan)
+        found = quick_guesses(TrainingData.of(form(visible), y, form(hidden)), splits)
+        return [each[0][:, 1] for each in found]
+
+    line, chequers = corners[:, 0] > 0, corners.prod(axis=1) > 0
+    assert np.array_equal(guesses(line)[0] > 0.5, line[test])
+    assert np.array_equal(guesses(chequers)[1] > 0.5, chequers[test])
+    assert np.array_equal(guesses(line), guesses(line, flipped=20))
 
 
 def test_no_evidence_says_how_many_labelled_rows_would_settle_it():

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lupi.assessment.guesses import quick_guesses
 from lupi.assessment.influence import estimate, has_influence
 from lupi.assessment.runner import Run
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, influence_test
-from lupi.assessment.surrogate import Labels, from_hidden_alone
+from lupi.assessment.surrogate import Labels
 from lupi.core.data import TrainingData
 from lupi.messages import InputError, Note, Option, closest, listed
 from lupi.model_selection.scoring import Scorer
@@ -167,7 +168,7 @@ class RowTest:
         target = data.target.take(rows)
         self._labels = Labels.known(target)
         if surrogates:
-            models = [*(run.surrogates[arm] for arm in surrogates), from_hidden_alone(data, splits)]
+            models = [*(run.surrogates[arm] for arm in surrogates), *quick_guesses(data, splits)]
             predictions = [self._by_repeat(each).mean(axis=0) for each in models]
             self._labels = Labels.estimated(target, predictions)
 

@@ -61,18 +61,22 @@ def influence_test(
     """A test from each unit's part in the error of `gain`, with a row for each repeat of the folds.
 
     The sum of the squared parts would be the variance if the models were fixed. But every unit
-    also trains the models that score the others, so the parts are correlated, to the degree that
-    they move with the training rows. The repeats redraw those rows, so the parts' variance between
-    repeats is added. A single repeat cannot show it. The covariance of two parts that act on each
-    other is at most their variance, so that is then added in its place.
+    also trains the models that score the others, so the parts are correlated. Their covariances
+    sum to nothing if units act on each other one way only, and to the whole variance that training
+    gives the parts if they act both ways alike. Half of that is added. The repeats show it, since
+    each leaves out other training rows. It cannot exceed the parts' own variance, which stands in
+    for it if there is a single repeat.
 
     The models saw `trained_share` of the labels. A gain that comes from less variance falls as fast
     as labels grow, and one that comes from less bias stays. So with all the labels, the gain is the
     measured one times a factor between that share and 1, and the interval is that of the product.
     """
-    of_units = (influence.mean(axis=0) ** 2).sum()
-    of_training = influence.var(axis=0, ddof=1).sum() if len(influence) > 1 else of_units
-    error = np.sqrt((of_units + of_training) * (freedom + 1) / freedom)
+    of_units = covariance = (influence.mean(axis=0) ** 2).sum()
+    if len(influence) > 1:
+        # As in the jackknife: leaving out a share of the rows shows only a share of their effect.
+        of_training = influence.var(axis=0, ddof=1).sum() * trained_share / (1 - trained_share)
+        covariance = min(of_training / 2, of_units)
+    error = np.sqrt((of_units + covariance) * (freedom + 1) / freedom)
     test = _t_test(gain, float(error), freedom, confidence)
     low, high = _times_factor(gain, test.high - gain, trained_share)
     return test._replace(low=low, high=high)

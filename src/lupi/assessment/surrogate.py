@@ -11,20 +11,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from lupi.assessment.columns import flattened
-from lupi.auto.basis import variances
-from lupi.core.data import TrainingData
-from lupi.core.encoding import fit_robust_encoder
 from lupi.core.target import Target
 from lupi.model_selection import scoring
-from lupi.model_selection.splits import Split
 from lupi.solvers.arrays import Floats
 
 _QUANTILES = 15
 _SUREST = 1e-4
-_MOST_RIDGE_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,25 +73,6 @@ def surrogate_response(estimator: Any, X: Any, scorer: scoring.Scorer, response:
     scores = scoring.class_scores(estimator, X) if response.dtype == bool else response
     are_chances = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=_SUREST)
     return logit(np.clip(scores, _SUREST, 1 - _SUREST)) if are_chances else scores
-
-
-def from_hidden_alone(data: TrainingData, splits: Sequence[Split]) -> list[Floats]:
-    """For each split's test rows, the predictions of a ridge regression on the hidden columns.
-
-    The ceiling has to find a few telling hidden columns among all the visible ones, and on few
-    labels it finds them only in part.
-    """
-    weight = np.ones(len(data))
-    values = fit_robust_encoder(flattened(data.hidden), weight, tail=2.0, step=2.0)[1]
-    if not values.shape[1]:
-        values = np.zeros((len(data), 1))
-    ridge, predictions = Ridge(alpha=variances(values, weight).sum() or 1.0), []
-    for train, test in splits:
-        train = train[data.labelled[train]]
-        train = train[:: len(train) // _MOST_RIDGE_ROWS + 1]
-        ridge.fit(values[train], data.target.matrix[train])
-        predictions.append(ridge.predict(values[test]).reshape(len(test), -1))
-    return predictions
 
 
 def _chances(scores: Floats, target: Target) -> Floats:
