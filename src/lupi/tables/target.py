@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lupi.messages import Option, counted, listed, quoted
-from lupi.tables.cells import MISSING_IN_NUMBERS
+from lupi.tables.cells import MISSING_IN_NUMBERS, category, cell_text, folded
 from lupi.tables.options import MAX_CLASSES, TableError, notice
 from lupi.tables.roles import CLASSIFICATION, REGRESSION
 
@@ -15,6 +15,19 @@ _MANY_NUMERIC_CLASSES = 10
 
 def threshold_labels(threshold: float) -> tuple[str, str]:
     return f"at least {threshold:.15g}", f"below {threshold:.15g}"
+
+
+def class_position(classes: list | None, wanted: object) -> int:
+    """Which of the classes a user names as the positive one. A number to predict has none."""
+    if classes is None:
+        raise TableError(Option("positive"), " names a class, but the target is a number.")
+    labels, text = [category(cell_text(label)) for label in classes], category(cell_text(wanted))
+    for spelling in (str, folded):
+        if spelling(text) in (spelt := list(map(spelling, labels))):
+            return spelt.index(spelling(text))
+    raise TableError(
+        Option("positive", wanted), f" is not a class. The classes are {listed(classes, 20)}."
+    )
 
 
 def read_target(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lupi.core.text import is_prose
 from lupi.messages import Option, counted, listed, quoted
-from lupi.tables.cells import category, cell_text, folded
+from lupi.tables.cells import cell_text
 from lupi.tables.columns import FREE_TEXT, TEXT, VERBATIM
 from lupi.tables.joining import join_rows, open_hidden_file
 from lupi.tables.options import ReadOptions, TableError, notice
@@ -23,7 +23,7 @@ from lupi.tables.screening import (
     reason_to_leave_out,
 )
 from lupi.tables.table import Table, check_complete, group_keys
-from lupi.tables.target import read_target, threshold_labels
+from lupi.tables.target import class_position, read_target, threshold_labels
 
 
 @dataclass
@@ -70,16 +70,8 @@ class TrainingTable:
         """The class that a user means. With a threshold, that is the upper one unless they say."""
         if wanted is None:
             return None if self.threshold is None else threshold_labels(self.threshold)[0]
-        if self.task == REGRESSION:
-            raise TableError(Option("positive"), " names a class, but the target is a number.")
-        classes, text = self.y.dropna().unique().tolist(), category(str(wanted))
-        for spelling in (str, folded):
-            for label in classes:
-                if spelling(str(label)) == spelling(text):
-                    return label
-        raise TableError(
-            Option("positive", wanted), f" is not a class. The classes are {listed(classes, 20)}."
-        )
+        classes = self.y.dropna().unique().tolist()
+        return classes[class_position(None if self.task == REGRESSION else classes, wanted)]
 
     def sample(self, n_rows: int | None, seed: int) -> "TrainingTable":
         """At most `n_rows` rows, drawn at random, since files are often sorted."""

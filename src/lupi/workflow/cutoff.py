@@ -13,8 +13,7 @@ from lupi.messages import Doubt, InputError, Option, counted, listed, note, quot
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices
-from lupi.tables.cells import category, cell_text, folded
-from lupi.tables.target import threshold_labels
+from lupi.tables.target import class_position, threshold_labels
 
 RULES = ("sensitivity", "specificity", "cost", "cutoff")
 
@@ -70,21 +69,11 @@ class CutoffRule:
 
 def positive_position(classes: Any, wanted: Any, threshold: float | None = None) -> int | None:
     """The class that a user means: by default "at least N", or the later of two, or else none."""
-    if classes is None:
-        if wanted is not None:
-            raise InputError(Option("positive"), " names a class, but the target is a number.")
-        return None
-    if wanted is None and threshold is None:
-        return 1 if len(classes) == 2 else None
-    wanted = threshold_labels(threshold)[0] if wanted is None and threshold is not None else wanted
-    labels = [category(cell_text(label)) for label in classes.tolist()]
-    for spelling in (str, folded):
-        for position, label in enumerate(labels):
-            if spelling(label) == spelling(category(cell_text(wanted))):
-                return position
-    raise InputError(
-        Option("positive", wanted), f" is not a class. The classes are {listed(classes, 20)}."
-    )
+    if wanted is None:
+        if classes is None or threshold is None:
+            return 1 if classes is not None and len(classes) == 2 else None
+        wanted = threshold_labels(threshold)[0]
+    return class_position(None if classes is None else classes.tolist(), wanted)
 
 
 def need_positive(classes: Any, positive: int | None, option: str) -> int:
