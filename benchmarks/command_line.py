@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import chdir, suppress
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -74,31 +74,41 @@ def linear_model(table):
         return model.fit(table.head(1000), target="left", hidden="calls")
 
 
+def least_times(*calls, repeats=9):
+    """The least wall time and CPU time of each call, with all its threads. The calls take turns."""
+    times = np.empty((repeats, len(calls), 2))
+    for turn, index in np.ndindex(times.shape[:2]):
+        before = time.perf_counter(), time.process_time()
+        calls[index]()
+        times[turn, index] = np.subtract((time.perf_counter(), time.process_time()), before)
+    return times.min(axis=0)
+
+
 def read():
     """`predict_proba` of a linear model on a file of 300,000 x 15, over `pandas.read_csv`."""
     mixed = customers(10_000)
     mixed[list("ghi")] = mixed[list("abc")].to_numpy()[::-1]
     numbers = mixed.assign(region=mixed["d"] * 2, plan=mixed["e"].abs(), since=-mixed["f"])
     cases = {
-        "numbers": (numbers, {}),
+        "numbers of 17 digits": (numbers.apply(lambda c: c / 7 if c.dtype == float else c), {}),
+        "numbers of 4 decimals": (numbers, {}),
         "numbers, text and a date": (mixed, {}),
         "the same with decimal commas": (mixed, {"sep": ";", "decimal": ","}),
         "the same with quoted text": (mixed, {"quoting": csv.QUOTE_NONNUMERIC}),
     }
-    with suppress(KeyError):  # From 3.1 on, pandas reads on threads whose time would not count.
-        pd.set_option("mode.max_threads", 1)
+    print(f"lupi / pandas {pd.__version__}")
     for name, (table, form) in cases.items():
         header, block = table.to_csv(index=False, **form).split("\n", 1)
         Path("table.csv").write_text(f"{header}\n{block * 30}")
         told = {key: value for key, value in form.items() if key != "quoting"}
-        ours, theirs = seconds(
+        ours, theirs = least_times(
             partial(linear_model(table).predict_proba, "table.csv"),
             partial(pd.read_csv, "table.csv", **told),
-            repeats=3,
         )
-        print(
-            f"{name:30} {ours:.2f} s; pandas {theirs:.2f} s; ratio {ours / theirs:.1f}", flush=True
+        wall, cpu = (
+            f"{a:.2f} / {b:.2f} s = {a / b:.1f}" for a, b in zip(ours, theirs, strict=True)
         )
+        print(f"{name:30} wall {wall}; CPU {cpu}", flush=True)
 
 
 def row():

@@ -343,7 +343,7 @@ def test_a_byte_order_mark_outranks_a_named_encoding(read, form):
     assert read(FORMS[form], encoding="cp1251") == EXPECTED
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("Київ", "cp1251"), ("Łódź", "cp1250")])
+@pytest.mark.parametrize(("word", "encoding"), [("Уфа", "cp1251"), ("Łódź", "cp1250")])
 def test_a_few_words_in_another_encoding_show_in_the_note(read, notices, word, encoding):
     content = f"town,count\nGraz,1\n{word},2\n".encode(encoding)
     assert f"{read(content)['town'][1]!r} looks wrong, pass encoding=" in notices()

@@ -80,8 +80,8 @@ def _encoding(sample: bytes, name: str, given: str | None) -> str:
         return given
     if match is None or (match == "cp1252" and match.chaos > _FOREIGN and b"\0" not in sample):
         raise TableError(
-            f"{name} is a binary file, or text that is neither Unicode nor Windows-1252. If it is "
-            "text, ",
+            f"{name} is a binary file, or text that looks like neither Unicode nor Windows-1252. "
+            "If it is text, ",
             *_ASK,
         )
     if match == "cp1252":

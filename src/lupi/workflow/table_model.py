@@ -1,5 +1,6 @@
 """A model together with the way in which its table was read."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeAlias
@@ -12,6 +13,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.assessment.drift import profile
@@ -25,6 +27,7 @@ from lupi.model_selection.scoring import make_scorer
 from lupi.model_selection.tuning import tune
 from lupi.model_selection.twins import with_twins_grouped
 from lupi.predictors.predictor import Predictor
+from lupi.predictors.terms import Linear
 from lupi.tables.matching import describe_columns
 from lupi.tables.new_rows import NewRows, TrainedColumns, read_new_rows
 from lupi.tables.options import ReadOptions, TableError, notice, strings
@@ -401,7 +404,10 @@ class TableModel(BaseEstimator):
                 "in training only.",
             )
         trained = self._trained_columns()
-        return read_new_rows(table, trained, options, use_hidden=use_hidden, **columns)
+        batches = read_new_rows(table, trained, options, use_hidden=use_hidden, **columns)
+        if isinstance(self.predictor_.scores, Linear) and isinstance(table, str | os.PathLike):
+            return _without_blas_threads(batches)
+        return batches
 
     def _trained_columns(self) -> TrainedColumns:
         return TrainedColumns(
@@ -451,6 +457,12 @@ class TableModel(BaseEstimator):
         """Our encoder takes the bare columns, which saves building a frame."""
         encoder = self.predictor_.encoder
         return rows.values if encoder and encoder.schema.names else rows.frame
+
+
+def _without_blas_threads(batches: Iterator[NewRows]) -> Iterator[NewRows]:
+    """After each brief product they would spin, and take the cores that reading needs."""
+    with threadpool_limits(1, "blas"):
+        yield from batches
 
 
 def beside_kept(kept: dict[str, Any], outputs: dict[str, Any]) -> pa.Table:
