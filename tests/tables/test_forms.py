@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import sys
+import tarfile
 import tempfile
 import warnings
 import zipfile
@@ -102,7 +103,7 @@ ARFF = """% Made up.
 Zoë, 1234.5, "2024-01-15", true, 3
 % A sparse row:
 {0 'Lee, Al', 1 ?, 2 2023-11-02, 4 -2.75}
-'André',987.25,2024-03-04,true,12
+'André',987.25,2024-03-04,true,12 % It's the last.
 """
 CLEAN = saved()
 HEADER, *BODY = ROWS
@@ -155,6 +156,7 @@ FORMS = {
     "a column twice": saved([[*row, row[1]] for row in ROWS]),
     "notes right below": CLEAN + "Compiled by the clinic,,,,\n,see appendix,,,\n",
     "many notes": CLEAN + "---\n" + "Figures are provisional.\n" * 60,
+    "notes below a rule": CLEAN + "__________\nFigures are provisional.\n",
     "a source in two cells": CLEAN + "Source:,the registry\n",
     "labels": saved([HEADER, ["Who", "How much?", "When?", "Smokes?", "Mark"], *BODY]),
     "xz": lzma.compress(CLEAN.encode()),
@@ -295,6 +297,7 @@ REFUSED = {
     "neither Unicode nor Windows-1252": "a,b\n、,1\n".encode("shift_jis"),
     "If it is text, pass encoding=": "Возраст;Пол;Город\n31;ж;Москва\n".encode("cp1251"),
     "cannot be read as an SPSS file": b"$FL2" + bytes(300),
+    "is a tar archive": tarfile.TarInfo("table.csv").tobuf() + CLEAN.encode(),
     "is JSON": '[{"a": 1, "b": 2},\n {"a": 3, "b": 4}]',
     "is HTML": "<html><table><tr><td>1,2</td></tr></table>",
     "holds list": parquet({"a": [[1], [2]]}),
@@ -429,6 +432,8 @@ def test_arrow_and_the_csv_module_split_alike(tmp_path_factory, usual, odd, end,
             {"Land": ["A", "B"], "2018": [1, 4], "2019": [2, 5], "2020": [3, 6]},
         ),
         ("Land,1/22/20,1/23/20\nA,0,2\n", {"Land": ["A"], "1/22/20": [0], "1/23/20": [2]}),
+        ("Census\n;2019;2020\nA;0;2\n", {"unnamed_1": ["A"], "2019": [0], "2020": [2]}),
+        ("kind,n\nsource,\nx,1\n\nSource: us\n", {"kind": ["source", "x"], "n": [None, 1]}),
         ("a,a_2,a\n1,2,3\n", {"a": [1], "a_2": [2], "a_3": [3]}),
     ],
 )

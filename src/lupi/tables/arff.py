@@ -17,6 +17,7 @@ from lupi.tables.options import ReadOptions, TableError
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]*)")
+_COMMENT = re.compile(rf"({_QUOTED})|\s+%.*")
 _BATCH_ROWS = 1000
 
 
@@ -26,7 +27,7 @@ def is_arff(start: str) -> bool:
 
 def arff_source(blocks: Iterator[str], name: str, options: ReadOptions) -> Source:
     every = enumerate((line.strip() for b in blocks for line in io.StringIO(b, newline="")), 1)
-    lines = ((number, line) for number, line in every if line and not line.startswith("%"))
+    lines = ((n, _COMMENT.sub(r"\1", line)) for n, line in every if line[:1] not in ("", "%"))
     names, defaults, texts = [], [], []
     for _, line in lines:
         if line.lower().startswith("@data"):

@@ -22,6 +22,8 @@ _OTHER_FORMATS = {
     "JSON": r'\[?\s*\{\s*"|\[\s*\[',
     "HTML or XML": r"<(\?xml|!doctype|html|table)",
     "a PDF document": "%PDF-",
+    "a tar archive": r".{1,257}[0-7] [0-9x]ustar",
+    "a binary file": r".{0,100}[\x01-\x08]{2}",
 }
 _LINE_END = r"(?:\r\n?|\n)"
 _QUOTED = r'"(?:[^"]++|"")*+"'

@@ -126,13 +126,13 @@ def _looks_like_data(cells: list[str], body: list[Row]) -> bool:
 
 
 def _are_periods(cells: list[str], body: list[Row]) -> bool:
-    """Whether the row has words, and years or dates that stand above numbers of another kind."""
+    """Whether years or dates stand above numbers of another kind, beside a word or a gap."""
 
     def is_period(text: str) -> bool:
         return bool(re.fullmatch(r"(18|19|20)\d\d", text)) or is_date(text)
 
     periods = list(filter(is_value, filled(cells)))
-    if not (2 <= len(set(periods)) < len(filled(cells)) and all(map(is_period, periods))):
+    if not (2 <= len(set(periods)) < extent(cells) and all(map(is_period, periods))):
         return False
     below = [
         cell for text, column in _columns(cells, body[:20]) if is_value(text) for cell in column

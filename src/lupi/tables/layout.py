@@ -22,7 +22,7 @@ Block = list[Batch]
 _HEAD_ROWS = 101
 _TAIL_ROWS = 120
 _TOTAL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean):?", re.I)
-_NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|---", re.I)
+_NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|---|___", re.I)
 
 
 def find_table(
@@ -77,7 +77,7 @@ def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
     """The last rows, without the notes below the table and the rows of totals."""
     # A table may have been pasted with its code fence.
     tail = [row for row in tail if extent(row[1]) > 1 or row[1][0] != "```"]
-    if width > 2 and (start := _start_of_notes(tail)) < len(tail):
+    if width > 1 and (start := _start_of_notes(tail, width)) < len(tail):
         number, cells = tail[start]
         notice(
             f"{name}: skipped the notes below the table, from row {number} "
@@ -92,7 +92,7 @@ def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
     return tail
 
 
-def _start_of_notes(tail: list[Row]) -> int:
+def _start_of_notes(tail: list[Row], width: int) -> int:
     """Notes are rows of one text. They stand apart, say what they are, or outgrow their column."""
     start = len(tail)
     while start > 1 and _could_be_note(filled(tail[start - 1][1])):
@@ -103,7 +103,10 @@ def _start_of_notes(tail: list[Row]) -> int:
         above = [other[at] for _, other in tail[:start] if at < len(other)]
         is_apart = number > tail[position - 1][0] + 1 and text not in above
         most_words = max(len(other.split()) for other in ["one", *above])
-        if is_apart or _NOTE_MARK.match(text) or len(text.split()) > most_words:
+        if width == 2:  # Here one text may well be data, so it has to say that it is not.
+            if _NOTE_MARK.match(text) and ":" in text:
+                return position
+        elif is_apart or _NOTE_MARK.match(text) or len(text.split()) > most_words:
             return position
     return len(tail)
 
