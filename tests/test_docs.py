@@ -42,6 +42,7 @@ def test_examples_in_docstrings_run(module, tmp_path, monkeypatch):
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("lupi.model_selection.splits.REPEATS", 1)  # More would run no other code.
     namespace = {"__name__": "__main__"}
     for number, block in enumerate(SCRIPTS[page], 1):
         exec(compile(block, f"{page.name}, example {number}", "exec"), namespace)

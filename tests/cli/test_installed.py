@@ -66,14 +66,14 @@ BAD = {
 
 
 @pytest.mark.parametrize("message", BAD)
-def test_bad_input_exits_2_with_one_message_and_overwrites_nothing(lupi, tmp_path, message):
+def test_bad_input_exits_2_with_one_message_and_overwrites_nothing(run, tmp_path, message):
     content, flags = BAD[message]
     files = {tmp_path / "data.csv": content.encode(), tmp_path / "m.lupi": b"earlier"}
     for path, data in files.items():
         path.write_bytes(data)
-    result = lupi(*FIT, *flags)
-    [line] = result.stderr.decode().splitlines()
-    assert (result.returncode, result.stdout) == (2, b"")
+    result = run(*FIT, *flags)
+    [line] = result.err.splitlines()
+    assert (result.code, result.out) == (2, "")
     assert line.startswith("Error: ")
     assert message in line
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
@@ -83,7 +83,10 @@ def test_a_redirected_input_is_not_overwritten(lupi, tmp_path):
     (tmp_path / "data.csv").write_text(GOOD, encoding="utf-8")
     with open(tmp_path / "data.csv") as file:
         result = lupi("fit", "-", "--target", "outcome", "-o", "data.csv", stdin=file)
-    assert b"is also an input" in result.stderr
+    [line] = result.stderr.decode().splitlines()
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert line.startswith("Error: ")
+    assert "is also an input" in line
 
 
 # A command that shows a result and then writes a file, and one that works while it writes.
