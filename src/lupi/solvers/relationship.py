@@ -118,17 +118,21 @@ class WithRelationship:
 
     def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
         terms = self.loss(scores, multipliers, sharpness)
-        expected = np.tanh(0.5 * scores[0]) if self.squash else scores[0]
-        sums = self.covariances.of(expected - self.y)
-        slopes, stretch = self.covariances.spread(self.strength * sums), None
+        expected, stretch = scores[0], None
         if self.squash:
-            stretch = 0.5 - 0.5 * expected * expected
+            from lupi.solvers.softplus import expected_labels
+
+            expected, stretch = np.empty((2, len(self.y)))
+            expected_labels(scores[0], expected, stretch)
+        sums = self.covariances.of(expected - self.y)
+        slopes = self.covariances.spread(self.strength * sums)
+        if stretch is not None:
             slopes *= stretch
             # tanh may bend a row the wrong way, but not so far that Newton steps could climb.
             spare = 0.9 * terms.curvature[0]
             if len(scores) == 2:
                 spare[terms.curvature[2] != 0] = 0.0
-            terms.curvature[0] -= np.minimum(slopes * expected, spare)
+            terms.curvature[0] -= np.minimum(slopes * expected, spare, out=spare)
         terms.slopes[0] += slopes
         terms.shift(0.5 * self.strength * (sums @ sums))
         terms.shared = _Curvature(self.covariances, self.strength, stretch)

@@ -34,6 +34,15 @@ def softplus_parts(scores: Floats, small: Floats, tail: Floats) -> None:
         tail[i] = ratio * _series(_ATANH, ratio * ratio)
 
 
+@njit(**HOT)
+def expected_labels(scores: Floats, expected: Floats, slope: Floats) -> None:
+    """Set tanh(f / 2) and its derivative."""
+    softplus_parts(scores, expected, slope)
+    for i in range(len(scores)):
+        expected[i] = math.copysign((1 - expected[i]) / (1 + expected[i]), scores[i])
+        slope[i] = 0.5 - 0.5 * expected[i] * expected[i]
+
+
 @njit(fastmath={"contract"}, inline="always", **HOT)
 def _series(coefficients: Floats, x: float) -> float:
     """Horner's rule, on the odd and the even powers side by side."""
