@@ -28,7 +28,7 @@ def with_categories(data: TrainingData) -> TrainingData:
 def _with_categories(table: Any) -> Any:
     if not isinstance(table, pd.DataFrame):
         return table
-    table = table.copy(deep=False)
+    table = table.copy()  # A deep copy joins the columns of each dtype, which speeds up `take`.
     for j in range(table.shape[1]):
         cells = table.iloc[:, j]
         if pd.api.types.infer_dtype(cells) == "string" and kind_of(cells) == CATEGORY:

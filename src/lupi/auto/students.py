@@ -18,14 +18,21 @@ _ODDS_PER_ROW, _LEAST_ODDS = 0.1, 0.001
 
 
 class View:
-    """One block of columns, visible or hidden, with its kernel features."""
+    """One block of columns, visible or hidden, with the kernel features of its `used` rows."""
 
-    def __init__(self, values: Matrix, weight: Floats, is_landmark: Mask, size: int) -> None:
+    def __init__(
+        self, values: Matrix, weight: Floats, is_landmark: Mask, size: int, used: Mask | None = None
+    ) -> None:
         self._landmarks = values[is_landmark]
         self._variance = variances(values, weight)
         self._own_columns = is_landmark.sum() == size
         self.basis = self.emphasizing(np.ones(values.shape[1]))
-        self.features = self.basis.features(values)
+        if used is None or used.all():
+            self.features = self.basis.features(values)
+        else:
+            features = self.basis.features(values[used])
+            self.features = np.zeros((len(used), features.shape[1]))
+            self.features[used] = features
 
     def emphasizing(self, emphasis: Floats) -> Basis:
         return Basis(self._landmarks, emphasis, self._variance, own_columns=self._own_columns)
@@ -43,8 +50,8 @@ class KernelStudents:
 
     def __init__(self, rows: FoldedRows) -> None:
         self._rows = rows
-        everyone = np.ones(len(rows.target), dtype=bool)
-        self.view = View(rows.X, rows.weight, rows.landmarks(everyone, _LANDMARKS), _LANDMARKS)
+        is_landmark = rows.landmarks(np.ones(len(rows.target), dtype=bool), _LANDMARKS)
+        self.view = View(rows.X, rows.weight, is_landmark, _LANDMARKS, rows.has_target)
         self._ridges: dict[bytes, Ridge] = {}
 
     def ridge(self, train: Mask) -> Ridge:
