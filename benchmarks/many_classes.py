@@ -1,6 +1,6 @@
 """What twenty classes cost: a tuned fit over one of two classes, and `compare` over Auto's part."""
 
-import time
+from functools import partial
 
 import numpy as np
 from measure import seconds
@@ -20,12 +20,6 @@ def make_table(n_classes):
     return X, z.argsort().argsort() * n_classes // 200, H
 
 
-def once(methods, X, y, H):
-    start = time.process_time()
-    compare(X, y, hidden=H, methods=methods, n_jobs=1, progress=False)
-    return time.process_time() - start
-
-
 def report(work, ours, peer):
     print(f"| {work} | {ours:.2f} | {peer:.2f} | {ours / peer:.1f} |", flush=True)
 
@@ -38,6 +32,6 @@ if __name__ == "__main__":
         fits = [lambda t=table, n=name: tune(make_estimator(n), t) for table in tables]
         report(f"A tuned `{name}`, over two classes", *seconds(*fits, repeats=3))
     X, y, H = make_table(20)
-    make_estimator("auto").fit(X, y, hidden=H)  # The other methods are warm already.
-    times = [once(methods, X, y, H) for methods in (None, ["auto"])]
+    run = partial(compare, X, y, hidden=H, n_jobs=1, progress=False)
+    times = seconds(run, partial(run, methods=["auto"]), repeats=3)
     report('The default `compare`, over `methods=["auto"]`', *times)
