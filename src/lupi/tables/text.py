@@ -14,8 +14,9 @@ from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError, no
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # The library scores the "chaos" of each reading, and by default rules out 0.2 and more. That suits
 # prose, but cells of emoji or symbols go well past it. Cyrillic that is taken for Windows-1252
-# scores about 1, as do cells padded with NULs. UTF-16 that is taken for UTF-8 scores about 4.
-_FOREIGN, _IMPOSSIBLE = 0.7, 3.8
+# scores about 1. A NUL scores 8, so UTF-16 that is taken for UTF-8 comes to 4, or just under in a
+# tiny file, and cells that are padded with NULs may come near that.
+_FOREIGN, _IMPOSSIBLE = 0.7, 3.76
 _SAMPLE_BYTES = 2048
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1251, shift_jis or gbk.")
 
