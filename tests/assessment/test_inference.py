@@ -100,9 +100,8 @@ def test_the_variance_is_that_of_the_rows_plus_half_that_from_training_and_at_mo
     assert influence_test(0.1, influence, 49, 0.8).p_value == pytest.approx(
         2 * stats.t.sf(0.1 / error, 49)
     )
-    assert influence_test(0, influence, 49, 0.8)[1:3] == pytest.approx(
-        stats.t.interval(0.95, 49, 0, np.sqrt(0.8) * error)
-    )
+    low, high = stats.t.interval(0.95, 49, 0, error)
+    assert influence_test(0, influence, 49, 0.8)[1:3] == pytest.approx((np.sqrt(0.8) * low, high))
 
 
 def test_the_repeats_show_the_covariance_of_rows_that_train_each_others_models():
@@ -161,11 +160,11 @@ def test_the_quick_guesses_find_a_line_and_clusters_but_never_see_a_rows_own_lab
 
 def test_no_evidence_says_how_many_labelled_rows_would_settle_it():
     # A gain of one standard error on 100 rows is found four times in five on this many.
-    rows = rows_to_settle(100, 1 - 1.959964, 1 + 1.959964)
+    rows = rows_to_settle(100, 2 * stats.norm.sf(1))
     assert stats.norm.sf(1.959964 - np.sqrt(rows / 100)) == pytest.approx(0.8, abs=1e-6)
     result = run(X=X[:100], y=Y[:100], hidden=H[:100], cv=3)
     assert result.verdict == "no evidence"
-    assert result.labelled_needed == pytest.approx(rows_to_settle(100, *result.interval), rel=0.05)
+    assert result.labelled_needed == pytest.approx(rows_to_settle(100, result.table["p_value"].iloc[0]), rel=0.05)
     assert f"about {result.labelled_needed:,} labelled rows, where there are 100" in result.sentence
 
 

@@ -126,7 +126,8 @@ class Findings:
     @property
     def labelled_needed(self) -> int | None:
         """With no evidence, about how many labelled rows would settle a gain of the size seen."""
-        if self.verdict != "no evidence" or self.gain == 0 or sum(self.interval) == 0:
+        p_value = self.table.loc[self.method, "p_value"]
+        if self.verdict != "no evidence" or p_value == 1:
             return None
-        rows = rows_to_settle(self.data.labelled, *self.interval)
+        rows = rows_to_settle(self.data.labelled, p_value)
         return round(float(f"{rows:.2g}"))

@@ -85,18 +85,18 @@ def influence_test(
 def _times_factor(mean: float, reach: float, least: float) -> tuple[float, float]:
     """Fieller's interval for `mean` +- `reach` times an independent factor from `least` to 1.
 
-    It holds `mean`, and holds zero exactly if `mean` +- `reach` does.
+    It holds `mean`, and holds zero exactly if `mean` +- `reach` does. A positive upper end keeps
+    the whole `reach`: a gain can also grow, as when a teacher needs all the labels to be trusted.
     """
     centre = (1 + least) / 2 * mean
-    reach = float(np.hypot(mean - centre, np.sqrt(least) * reach))
-    return min(centre - reach, mean), max(centre + reach, mean)
+    shrunk, whole = np.hypot(mean - centre, [np.sqrt(least) * reach, reach]).tolist()
+    return min(centre - shrunk, mean), max(centre + (whole if centre > -shrunk else shrunk), mean)
 
 
-def rows_to_settle(rows: int, low: float, high: float) -> float:
-    """The rows at which a gain in the middle of this interval is found with the chance POWER."""
-    usual = ndtri((1 + CONFIDENCE) / 2)
-    gain, error = (low + high) / 2, (high - low) / 2 / usual
-    return float(rows * ((usual + ndtri(POWER)) * error / gain) ** 2)
+def rows_to_settle(rows: int, p_value: float) -> float:
+    """The rows at which a gain that now has this p-value is found with the chance POWER."""
+    needed = ndtri((1 + CONFIDENCE) / 2) + ndtri(POWER)
+    return float(rows * (needed / ndtri(p_value / 2)) ** 2)
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
