@@ -295,7 +295,6 @@ REFUSED = {
     "archive of 'a.csv', 'b.csv'": zipped(CLEAN, "a.csv", "b.csv"),
     "packed too many times": gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"a")))),
     "neither Unicode nor Windows-1252": "a,b\n、,1\n".encode("shift_jis"),
-    "If it is text, pass encoding=": "Возраст;Пол;Город\n31;ж;Москва\n".encode("cp1251"),
     "cannot be read as an SPSS file": b"$FL2" + bytes(300),
     "is a tar archive": tarfile.TarInfo("table.csv").tobuf() + CLEAN.encode(),
     "is JSON": '[{"a": 1, "b": 2},\n {"a": 3, "b": 4}]',
@@ -332,6 +331,12 @@ def test_odd_words_do_not_mislead_the_choice_of_encoding(read, word, encoding):
     assert read(content)["a"] == [content.decode(encoding)[4:-3]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("word", ["दिल्ली", "東京都", "Αθήνα"])
+def test_utf_16_needs_no_mark_in_any_script(read, word, encoding):
+    assert read(f"town,n\r\n{word},1\r\n".encode(encoding))["town"] == [word]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("padding", ["\0", "\0\0\0"])
 @pytest.mark.parametrize("size", [64, 2**20])
@@ -347,7 +352,7 @@ def test_a_byte_order_mark_outranks_a_named_encoding(read, form):
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Уфа", "cp1251"), ("Łódź", "cp1250")])
-def test_a_few_words_in_another_encoding_show_in_the_note(read, notices, word, encoding):
+def test_words_in_another_encoding_show_in_the_note(read, notices, word, encoding):
     content = f"town,count\nGraz,1\n{word},2\n".encode(encoding)
     assert f"{read(content)['town'][1]!r} looks wrong, pass encoding=" in notices()
     assert read(content, encoding=encoding)["town"] == ["Graz", word]

@@ -12,12 +12,8 @@ from lupi.messages import Option, quoted
 from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError, notice
 
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# The library scores the "chaos" of each reading, and by default rules out 0.2 and more. That suits
-# prose, but cells of emoji or symbols go well past it. Cyrillic that is taken for Windows-1252
-# scores about 1. A NUL scores 8, so UTF-16 that is taken for UTF-8 comes to 4, or just under in a
-# tiny file, and cells that are padded with NULs may come near that.
-_FOREIGN, _IMPOSSIBLE = 0.7, 3.76
-_SAMPLE_BYTES = 2048
+_SCORED_BYTES = 2048
+_WIDE_CHARACTERS = re.compile(rb"^\xff\xfe|^(\0\0)?\xfe\xff|\0[\w\n]\0")
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1251, shift_jis or gbk.")
 
 
@@ -43,7 +39,7 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
         if not encoding or (is_open and not block.isascii()):
             if not block.isascii():  # Its first such line may end in the next block.
                 block += next(blocks, b"")
-            encoding = _encoding(_sample(block), name, given)
+            encoding = _encoding(block, name, given)
             # ASCII reads alike in UTF-8 and Windows-1252, so a later block may have to tell.
             is_open = encoding == "utf_8" and block.isascii()
             decoder = codecs.getincrementaldecoder(encoding)()
@@ -59,29 +55,37 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
         line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def _sample(block: bytes) -> bytes:
-    """Up to the first line outside ASCII: a stray byte further down must not rule out UTF-8."""
+def _sample(block: bytes) -> tuple[bytes, int]:
+    """The bytes to show the library, and how many it is to score. The rest need only decode.
+
+    They end with the first line outside ASCII, so that a stray byte further down does not rule out
+    UTF-8. That line is not scored, since cells are no prose: emoji look better as Windows-1252.
+    """
+    if _WIDE_CHARACTERS.search(block, 0, _SCORED_BYTES):
+        ends = range(_SCORED_BYTES, len(block), 4)  # No character may be cut.
+        end = next((end for end in ends if block[end - 2 : end].isascii()), len(block))
+        return block[:end], _SCORED_BYTES
+    block = block.replace(b"\0", b"") + b"\n"
     line = None if block.isascii() else re.search(rb"[\x80-\xff][^\r\n]*", block)
-    end = line.end() if line else _SAMPLE_BYTES
-    if b"\0" not in block:  # An odd length, since most even runs of letters are also UTF-16.
-        return block[: end | 1]
-    ends = range(end // 4 * 4 + _SAMPLE_BYTES, len(block), 4)  # No wide character may be cut.
-    return block[: next((end for end in ends if block[end - 2 : end].isascii()), None)]
+    start, end = line.span() if line else (0, min(_SCORED_BYTES, len(block) - 1))
+    # Most runs of letters of an even length are also UTF-16.
+    return block[: end | 1], min(max(start, 1), _SCORED_BYTES)
 
 
-def _encoding(sample: bytes, name: str, given: str | None) -> str:
-    found = from_bytes(sample, threshold=_IMPOSSIBLE, cp_isolation=_ENCODINGS)
-    # The library ranks by looks, and emoji in UTF-8 look better to it as Windows-1252.
-    match = found["utf_8"] if "utf_8" in list(found) else found.best()
+def _encoding(block: bytes, name: str, given: str | None) -> str:
+    sample, scored = _sample(block)
+    match = from_bytes(
+        sample, steps=1, chunk_size=scored, threshold=float("inf"), cp_isolation=_ENCODINGS
+    ).best()
     if given and not (match and match.bom):
         try:
             b" ".decode(given, "replace")
         except (LookupError, UnicodeError):
             raise TableError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
         return given
-    if match is None or (match == "cp1252" and match.chaos > _FOREIGN and b"\0" not in sample):
+    if match is None:
         raise TableError(
-            f"{name} is a binary file, or text that looks like neither Unicode nor Windows-1252. "
+            f"{name} is a binary file, or text that is neither Unicode nor Windows-1252. "
             "If it is text, ",
             *_ASK,
         )
