@@ -2,9 +2,9 @@
 
     python benchmarks/misleading_rows.py FOLDER [--repeats 10]
 
-FOLDER, the splits and the scores are those of gains.py. Only the hidden columns of numbers are used.
-In the unlabelled rows they are all 0, or mirrored about their mean, or in random order. Each figure
-is a gain over the plain model on the same rows, beside the share of the fits that warned.
+FOLDER, the splits and the scores are those of gains.py. Only hidden columns of numbers are used. In
+the unlabelled rows they are all 0, or mirrored about their mean, or in random order. Each figure is
+a gain over the plain model on the same rows, beside the share of the fits that warned.
 """
 
 import warnings
