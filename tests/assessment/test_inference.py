@@ -164,7 +164,9 @@ def test_no_evidence_says_how_many_labelled_rows_would_settle_it():
     assert stats.norm.sf(1.959964 - np.sqrt(rows / 100)) == pytest.approx(0.8, abs=1e-6)
     result = run(X=X[:100], y=Y[:100], hidden=H[:100], cv=3)
     assert result.verdict == "no evidence"
-    assert result.labelled_needed == pytest.approx(rows_to_settle(100, result.table["p_value"].iloc[0]), rel=0.05)
+    assert result.labelled_needed == pytest.approx(
+        rows_to_settle(100, result.table["p_value"].iloc[0]), rel=0.05
+    )
     assert f"about {result.labelled_needed:,} labelled rows, where there are 100" in result.sentence
 
 
