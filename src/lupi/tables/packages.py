@@ -1,6 +1,8 @@
 """The files of statistical packages: SPSS, Stata and SAS."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -13,17 +15,26 @@ from lupi.tables.options import ReadOptions, TableError
 _PACKAGES = {"sav": "an SPSS", "dta": "a Stata", "sas7bdat": "a SAS", "xport": "a SAS transport"}
 # To reach a chunk, the library may have to pass over all the rows before it.
 _CHUNK_CELLS = 4_000_000
+_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB")  # It starts one of the records, of 80 bytes each.
 
 
 def package_source(form: str, file: IO[bytes], name: str, options: ReadOptions) -> Source:
     """Values that the file declares missing are missing. Labelled values keep their codes."""
     import pyreadstat
 
+    if form == "xport" and (n_members := _count_members(file)) > 1:
+        raise TableError(f"{name} holds {n_members} data sets. Save each as a file of its own.")
+
     def read(**part: Any) -> Any:
         file.seek(0)
         try:
             return getattr(pyreadstat, f"read_{form}")(file, encoding=options.encoding, **part)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        except OverflowError:
+            raise TableError(
+                f"{name} holds a date outside the years 1 to 9999. Correct it, or give its column "
+                "a number's format."
+            ) from None
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
             is_text = isinstance(error, UnicodeError) or "encoding" in str(error)
             raise TableError(
                 f"{name} cannot be read as {_PACKAGES[form]} file: {error}.",
@@ -47,3 +58,8 @@ def package_source(form: str, file: IO[bytes], name: str, options: ReadOptions) 
         for column, codes in about.variable_value_labels.items()
     }
     return Source(name, list(map(clean, about.column_names)), batches(), labels=labels)
+
+
+def _count_members(file: IO[bytes]) -> int:
+    """The library would take the bytes of a transport file's later data sets for further rows."""
+    return sum(len(_MEMBER.findall(block)) for block in iter(partial(file.read, 80 * 2**14), b""))
