@@ -116,6 +116,7 @@ FORMS = {
     "decimal commas": saved(delimiter=";").replace(".", ","),
     "quoted decimal commas": saved([[c.replace(".", ",") for c in row] for row in ROWS]),
     "all quoted": saved(quoting=csv.QUOTE_ALL),
+    "spaces between quotes": saved(delimiter=" ", quoting=csv.QUOTE_ALL),
     "spaces round quotes": saved(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "spaces": saved([[f" {cell}\xa0" for cell in row] for row in ROWS]),
     "windows lines": saved(lineterminator="\r\n"),
@@ -157,6 +158,7 @@ FORMS = {
     "notes right below": CLEAN + "Compiled by the clinic,,,,\n,see appendix,,,\n",
     "many notes": CLEAN + "---\n" + "Figures are provisional.\n" * 60,
     "notes below a rule": CLEAN + "__________\nFigures are provisional.\n",
+    "notes below a double rule": CLEAN + "==========\nFootnotes\n1 - Provisional figures.\n",
     "a source in two cells": CLEAN + "Source:,the registry\n",
     "labels": saved([HEADER, ["Who", "How much?", "When?", "Smokes?", "Mark"], *BODY]),
     "xz": lzma.compress(CLEAN.encode()),
@@ -477,6 +479,21 @@ def test_arff_declares_which_numbers_are_codes(read):
 def test_declared_missing_values_are_missing(read):
     content = package("sav", pd.DataFrame({"age": [30.0, 99]}), missing_ranges={"age": [99]})
     assert read(content) == {"age": [30, None]}
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_later_data_sets_of_a_transport_file_do_not_pass_for_rows(read, version):
+    content = package("xport", pd.DataFrame({"a": [1.0, 2]}), file_format_version=version)
+    assert read(content) == {"a": [1, 2]}
+    with pytest.raises(TableError, match="holds 2 data sets"):
+        read(content + content[3 * 80 :])  # The library's own header has three records.
+
+
+@pytest.mark.parametrize(("form", "dates"), [("dta", "%td"), ("sav", "DATE11"), ("xport", "DATE9")])
+def test_a_stored_date_beyond_the_calendar_is_refused(read, form, dates):
+    content = package(form, pd.DataFrame({"a": [1.0, 1e15]}), variable_format={"a": dates})
+    with pytest.raises(TableError, match="holds a date outside the years 1 to 9999"):
+        read(content)
 
 
 def test_short_rows_are_padded_on_request(read):

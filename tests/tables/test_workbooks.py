@@ -1,6 +1,7 @@
 """What only workbooks have: formulas, errors, merged cells, stray cells. And writing them."""
 
 import io
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -75,6 +76,84 @@ def test_a_merged_header(read):
 def test_a_far_stray_cell_is_named(read, address):
     with pytest.raises(TableError, match=f"as far as {address}. Delete the stray"):
         read(workbook(**{address: " "}))
+
+
+def test_remarks_beside_the_table_are_skipped(read, notices):
+    rows = [*ROWS, ROWS[0], *ROWS[1:]]
+    found = read(workbook(rows, E3="checked by Ann", D4=7, F12="mean", G12=25.5))
+    assert found == {name: cells * 2 for name, cells in read(workbook()).items()}
+    assert "to the right of the table, from row 3 ('checked by Ann')" in notices()
+
+
+def test_a_last_column_without_a_name_is_no_remark(read):
+    with pytest.raises(TableError, match="has no name, give it one"):
+        read(workbook(D2=1, D3=2, D4=3))
+
+
+def open_document(**sheets):
+    """As LibreOffice writes it, from the XML of each sheet's rows."""
+    spaces = {
+        name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"
+        for name in ("office", "table", "text")
+    }
+    spaces["calcext"] = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+    declared = " ".join(f'xmlns:{name}="{space}"' for name, space in spaces.items())
+    tables = "".join(f'<table:table table:name="{n}">{x}</table:table>' for n, x in sheets.items())
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {declared}><office:body><office:spreadsheet>{tables}"
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    return file.getvalue()
+
+
+def ods_row(*cells, repeated=1):
+    start = f'<table:table-row table:number-rows-repeated="{repeated}">'
+    return f"{start}{''.join(cells)}</table:table-row>"
+
+
+def ods_cell(text, more=""):
+    start = f'<table:table-cell office:value-type="string" {more}>'
+    return f"{start}<text:p>{text}</text:p></table:table-cell>"
+
+
+COVERED = "<table:covered-table-cell/>"
+GAP = '<table:table-cell table:number-columns-repeated="2"/>'
+ODS_HEADER = ods_row(GAP, repeated=2) + ods_row(GAP, ods_cell("ward"), ods_cell("n"))
+
+
+def test_merged_cells_and_errors_in_open_document(read, notices):
+    error = 'table:formula="of:=1/0" office:string-value="" calcext:value-type="error"'
+    rows = [
+        ods_row(GAP, ods_cell("A", 'table:number-rows-spanned="4"'), ods_cell("1")),
+        ods_row(GAP, COVERED, ods_cell("2"), repeated=2),
+        ods_row(GAP, COVERED, ods_cell("#DIV/0!", error)),
+        ods_row(GAP, ods_cell("B"), ods_cell("Err:502", error)),
+        ods_row(GAP, ods_cell("3", 'table:number-columns-spanned="2"'), COVERED),
+        ods_row(GAP, repeated=1_000_000),
+    ]
+    found = read(open_document(empty=ods_row(GAP, repeated=5), data=ODS_HEADER + "".join(rows)))
+    assert found == {"ward": [*"AAAAB3"], "n": [1, 2, 2, None, None, 3]}
+    assert "'#DIV/0!' (1 cell), '#VALUE!' (1 cell)" in notices()
+
+
+def test_formulas_in_open_document(read):
+    def with_formula(inside):
+        formula = f'<table:table-cell table:formula="of:=A1">{inside}</table:table-cell>'
+        return open_document(data=ODS_HEADER + ods_row(GAP, ods_cell("A"), formula))
+
+    assert read(with_formula("<text:p/>")) == {"ward": ["A"], "n": [None]}
+    with pytest.raises(TableError, match=r"cell D4: .*recalculate, and save"):
+        read(with_formula(""))
+
+
+def test_a_far_stray_cell_in_open_document(read):
+    far = ods_row(GAP, repeated=1_000_000) + ods_row(GAP * 12, ods_cell("x"))
+    with pytest.raises(TableError, match=r"sheet 'data' .* as far as Y1000004\. Delete the stray"):
+        read(open_document(data=ODS_HEADER + far))
 
 
 def test_a_written_workbook_keeps_text_as_text(tmp_path):

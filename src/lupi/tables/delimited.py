@@ -41,7 +41,9 @@ def delimited_source(texts: Iterator[str], name: str, options: ReadOptions) -> S
     sample = start[0] if start else ""
     if separator is None:
         scores = {each: _regularity(sample, each) for each in _SEPARATORS if each in sample}
-        separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+        # Spaces also stand between the words of a single column, but not between its quotes.
+        otherwise = " " if re.match(rf'{_QUOTED} +"', sample) else ","
+        separator = max(scores, key=scores.__getitem__) if any(scores.values()) else otherwise
     separator = _NAMED_SEPARATORS.get(separator.lower(), separator)
     if len(separator) != 1 or separator in '"\r\n':
         raise TableError(

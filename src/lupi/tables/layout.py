@@ -22,11 +22,11 @@ Block = list[Batch]
 _HEAD_ROWS = 101
 _TAIL_ROWS = 120
 _TOTAL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean):?", re.I)
-_NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|---|___", re.I)
+_NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|[-_=]{3}", re.I)
 
 
 def find_table(
-    blocks: Iterator[Block], name: str, options: ReadOptions
+    blocks: Iterator[Block], name: str, options: ReadOptions, *, in_sheet: bool = False
 ) -> tuple[list[str], Iterator[Batch]]:
     """The column names ("" where there is none) and the rows of data, all of that width."""
     blocks = ([_wanted_rows(batch, options) for batch in block] for block in blocks)
@@ -38,6 +38,8 @@ def find_table(
         raise TableError(f"{name} is empty{after}.")
     names, first, start = find_header(head, name, options)
     top = [batch[np.searchsorted(batch.rows, start) :] for batch in top]
+    if in_sheet:  # In a text file, a further cell may mean that a stray separator moved the others.
+        top = [_without_side_notes(batch, name, len(names), options) for batch in top]
     blocks = _without_footer(chain([top], blocks), name, len(names))
     return names, (_of_width(block, name, first, len(names), options) for block in blocks)
 
@@ -59,6 +61,20 @@ def _rows_equal(columns: list[pa.Array], cells: Iterable[str]) -> np.ndarray:
         if not same.any():
             break
     return same
+
+
+def _without_side_notes(batch: Batch, name: str, width: int, options: ReadOptions) -> Batch:
+    """Remarks to the right of the last name fill few rows. A column without a name fills most."""
+    beside = Batch(batch.rows, batch.columns[width:])
+    noted = np.flatnonzero(~_rows_equal(beside.columns, repeat("")))
+    if not 0 < len(noted) <= len(batch) / 2:
+        return batch
+    [(number, cells)] = beside[noted[0] : noted[0] + 1].cells()
+    notice(
+        f"{name}: skipped the cells to the right of the table, from row {number} "
+        f"({quoted(filled(cells)[0])}). To read them, give their column a name."
+    )
+    return _wanted_rows(Batch(batch.rows, batch.columns[:width]), options)
 
 
 def _without_footer(blocks: Iterator[Block], name: str, width: int) -> Iterator[Block]:
@@ -134,7 +150,8 @@ def _of_width(block: Block, name: str, first: Row, width: int, options: ReadOpti
     misfits: dict[int, int] = {}  # The number of cells in each such row.
     for batch in block:
         length = len(batch.columns)
-        if header and length == len(header) and (same := _rows_equal(batch.columns, header)).any():
+        could_repeat = header and length in (width, len(header))
+        if could_repeat and (same := _rows_equal(batch.columns, first[1])).any():
             notice(f"{name}: skipped rows that repeat the header.")
             batch = batch.where(~same)
         if length < width and not options.pad_rows:
