@@ -216,6 +216,7 @@ def test_the_ends_of_blocks_and_batches_change_nothing(read, monkeypatch, form, 
         ("footnote", "notes below the table, from row 6"),
         ("repeated header", "repeat the header"),
         ("cp1252", "Windows-1252 text. If 'Zoë' looks wrong"),
+        ("utf-16-be", "UTF-16 text. If 'Zoë' looks wrong"),
         ("a column twice", "one copy of the identical columns named 'income'"),
         ("notes right below", "notes below the table, from row 5"),
     ],
@@ -331,6 +332,20 @@ def test_a_windows_accent_may_come_late(read, monkeypatch):
 def test_odd_words_do_not_mislead_the_choice_of_encoding(read, word, encoding):
     content = f"a,b\n{word},1\n".encode(encoding, "replace")
     assert read(content)["a"] == [content.decode(encoding)[4:-3]]
+
+
+@pytest.mark.parametrize("name", ["№", "€", "≥65", "😀", "Âge", "年齢"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("last", ["7", "77"])
+def test_a_file_may_start_with_any_character(read, name, encoding, last):
+    found = read(f"{name},weight\n31,60\n45,{last}\n".encode(encoding))
+    assert found == {name: [31, 45], "weight": [60, int(last)]}
+
+
+@pytest.mark.parametrize("start", [b"\x89PNG\r\n\x1a\n", b"%PDF-1.4\n%\xac\xdc\n", b"\x93NUMPY\n"])
+def test_a_binary_file_that_starts_as_text_is_called_binary(read, notices, start):
+    with pytest.raises(TableError, match="is a binary file"):
+        read(start + bytes(range(256)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])

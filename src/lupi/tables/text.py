@@ -11,9 +11,10 @@ from charset_normalizer import from_bytes
 from lupi.messages import Option, quoted
 from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError, notice
 
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_GUESSES = {"cp1252": "Windows-1252", "utf_16_le": "UTF-16", "utf_16_be": "UTF-16"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", *_GUESSES]
 _SCORED_BYTES = 2048
-_WIDE_CHARACTERS = re.compile(rb"^\xff\xfe|^(\0\0)?\xfe\xff|\0[\w\n]\0")
+_PLAIN_FOUR_BYTES = re.compile(rb"(?s)(C{4}|C\0C\0|\0C\0C)|.{4}".replace(b"C", rb"[a-zA-Z0-9\s,;]"))
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1251, shift_jis or gbk.")
 
 
@@ -47,6 +48,8 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
             yield decoder.decode(block, final=not block)
         except UnicodeError as error:
             line += block.count(b"\n", 0, getattr(error, "start", 0))
+            if not given and encoding in _GUESSES:
+                raise _unreadable(name, line) from None
             raise TableError(
                 f"{name}, row {line}: the text is not valid {encoding.replace('_', '-')}. "
                 "Save the file again as UTF-8 or, if it is all in one other encoding, ",
@@ -55,27 +58,36 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
         line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def _sample(block: bytes) -> tuple[bytes, int]:
-    """The bytes to show the library, and how many it is to score. The rest need only decode.
+def _unreadable(name: str, line: int | None = None) -> TableError:
+    where = f" (see row {line})" if line else ""
+    return TableError(
+        f"{name} is a binary file, or text that is neither Unicode nor Windows-1252{where}. "
+        "If it is text, ",
+        *_ASK,
+    )
 
-    They end with the first line outside ASCII, so that a stray byte further down does not rule out
-    UTF-8. That line is not scored, since cells are no prose: emoji look better as Windows-1252.
-    """
-    if _WIDE_CHARACTERS.search(block, 0, _SCORED_BYTES):
-        ends = range(_SCORED_BYTES, len(block), 4)  # No character may be cut.
-        end = next((end for end in ends if block[end - 2 : end].isascii()), len(block))
-        return block[:end], _SCORED_BYTES
-    block = block.replace(b"\0", b"") + b"\n"
-    line = None if block.isascii() else re.search(rb"[\x80-\xff][^\r\n]*", block)
-    start, end = line.span() if line else (0, min(_SCORED_BYTES, len(block) - 1))
-    # Most runs of letters of an even length are also UTF-16.
-    return block[: end | 1], min(max(start, 1), _SCORED_BYTES)
+
+def _start(block: bytes, size: int) -> bytes:
+    """At least ``size`` bytes, ending where no encoding can be in the middle of a character."""
+    ends = range(size + -size % 4, len(block), 4)
+    return block[: next((end for end in ends if block[end - 2 : end].isascii()), len(block))]
 
 
 def _encoding(block: bytes, name: str, given: str | None) -> str:
-    sample, scored = _sample(block)
+    # The sample ends with the first line outside ASCII, lest a later stray byte rule out UTF-8.
+    line = None if block.isascii() else re.search(rb"[\x80-\xff][^\r\n]*", block)
+    head, sample = _start(block, 1), _start(block, line.end() if line else 1)
+    # The library scores prose, and to it emoji look better as Windows-1252. So it scores the
+    # table's plain letters and digits, put in after any byte order mark. The rest need only decode.
+    plain = b"".join(_PLAIN_FOUR_BYTES.findall(block, 0, _SCORED_BYTES))
+    plain *= _SCORED_BYTES // max(len(plain), 1)
     match = from_bytes(
-        sample, steps=1, chunk_size=scored, threshold=float("inf"), cp_isolation=_ENCODINGS
+        head + plain + sample[len(head) :],
+        steps=1,
+        chunk_size=max(len(plain), 1),
+        threshold=np.inf,
+        language_threshold=np.inf,
+        cp_isolation=_ENCODINGS,
     ).best()
     if given and not (match and match.bom):
         try:
@@ -84,13 +96,9 @@ def _encoding(block: bytes, name: str, given: str | None) -> str:
             raise TableError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
         return given
     if match is None:
-        raise TableError(
-            f"{name} is a binary file, or text that is neither Unicode nor Windows-1252. "
-            "If it is text, ",
-            *_ASK,
-        )
-    if match == "cp1252":
-        words = [word for word in re.split(r'[\s,;|"\0]', str(match)) if not word.isascii()]
-        word = max(words, key=len, default="")
-        notice(f"{name} is read as Windows-1252 text. If {quoted(word)} looks wrong, ", *_ASK)
+        raise _unreadable(name)
+    if form := _GUESSES.get(match.encoding):
+        words = re.split(r'[\s,;|"\0]', sample.decode(match.encoding, "replace"))
+        word = max(words, key=lambda word: (not word.isascii(), len(word)))
+        notice(f"{name} is read as {form} text. If {quoted(word)} looks wrong, ", *_ASK)
     return match.encoding
