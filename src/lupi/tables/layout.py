@@ -150,8 +150,11 @@ def _of_width(block: Block, name: str, first: Row, width: int, options: ReadOpti
     misfits: dict[int, int] = {}  # The number of cells in each such row.
     for batch in block:
         length = len(batch.columns)
-        could_repeat = header and length in (width, len(header))
-        if could_repeat and (same := _rows_equal(batch.columns, first[1])).any():
+        if (
+            header
+            and length in (width, len(header))
+            and (same := _rows_equal(batch.columns, header)).any()
+        ):
             notice(f"{name}: skipped rows that repeat the header.")
             batch = batch.where(~same)
         if length < width and not options.pad_rows:

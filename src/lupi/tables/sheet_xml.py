@@ -126,9 +126,10 @@ def _survey_ods_row(survey: Survey, cells: ElementTree.Element, row: int, height
         text = cell.findtext("{*}p")
         if _OFFICE + "value-type" in cell.attrib:
             survey.count((row + height - 1, end - 1), height * width)
-            last = row + _number(cell, "rows-spanned"), place[1] + _number(cell, "columns-spanned")
-            if (corner := (last[0] - 1, last[1] - 1)) != place:
-                survey.merged.append((place, corner))
+            bottom = row + _number(cell, "rows-spanned") - 1
+            right = place[1] + _number(cell, "columns-spanned") - 1
+            if (bottom, right) != place:
+                survey.merged.append((place, (bottom, right)))
         elif text is None and _TABLE + "formula" in cell.attrib:
             survey.unsaved.append(place)
         if cell.get(_CALC + "value-type") == "error":  # Calc has its own, such as Err:502.

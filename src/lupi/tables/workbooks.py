@@ -16,8 +16,12 @@ from lupi.tables.options import MAX_WORKBOOK_BYTES, ReadOptions, TableError
 from lupi.tables.sheet_xml import Survey, address, survey_ods, survey_xlsx
 
 _DAMAGE = (
-    *(CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
-    *(KeyError, ValueError),
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ElementTree.ParseError,
+    KeyError,
+    ValueError,
 )
 
 
