@@ -35,7 +35,7 @@ docs: .venv/.installed-dev
 
 generated: .venv/.installed-dev
 	$(BIN)/python -m tests.write_stub
-	$(BIN)/python -m tests.io.make_saved_models
+	$(BIN)/python -m tests.persistence.make_saved_models
 
 clean:
 	rm -rf .venv .venv-oldest .venv-newest site dist

@@ -21,7 +21,7 @@ import pandas as pd
 from measure import seconds
 
 from lupi import TableModel
-from lupi.tables import ReadOptions
+from lupi.cells.options import ReadOptions
 
 PUBLISHED = Path(__file__).resolve().parents[2] / "shared" / "data" / "as_published"
 BLOCK_ROWS = 100_000

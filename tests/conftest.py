@@ -37,7 +37,7 @@ SLOW = (
     "tests/assessment/test_repeats.py::test_no_alarm",
     "tests/assessment/test_diagnostics.py::test_cells_missing_at_random",
     "tests/workflow/test_evaluation.py::test_intervals_cover",
-    "tests/io/test_saved_models.py::test_any_missing",
+    "tests/persistence/test_saved_models.py::test_any_missing",
     "tests/tables/test_advice",
     "tests/released/test_interface.py::test_json",
     "tests/torch/test_losses.py::test_importing",

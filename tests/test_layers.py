@@ -16,6 +16,8 @@ LAYERS = [
     ["version", "messages", "atomic", "memory", "extras"],
     ["registry"],
     ["solvers"],
+    ["cells"],
+    ["columns"],
     ["predictors"],
     ["core"],
     ["model_selection"],

@@ -13,7 +13,9 @@ from lupi.version import __version__ as __version__
 _MODULES = registry.ESTIMATORS | registry.by_name(
     "workflow.comparison:compare",
     "core.capabilities:Capabilities",
-    "core.exceptions:HiddenInformationWarning",
+    "messages:Doubt",
+    "messages:HiddenInformationWarning",
+    "messages:Note",
     "model_selection.splits:LabelledSplit",
     "workflow.evaluation:evaluate",
     "workflow.explanation:explain",

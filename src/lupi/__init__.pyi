@@ -7,7 +7,9 @@ from lupi.boosting.bags import BagBoostingClassifier as BagBoostingClassifier
 from lupi.boosting.table import IncompleteBoostingClassifier as IncompleteBoostingClassifier
 from lupi.boosting.tagger import SequenceTagger as SequenceTagger
 from lupi.core.capabilities import Capabilities as Capabilities
-from lupi.core.exceptions import HiddenInformationWarning as HiddenInformationWarning
+from lupi.messages import Doubt as Doubt
+from lupi.messages import HiddenInformationWarning as HiddenInformationWarning
+from lupi.messages import Note as Note
 from lupi.methods.adaboost_plus import AdaBoostPlusClassifier as AdaBoostPlusClassifier
 from lupi.methods.distillation import DistillationClassifier as DistillationClassifier
 from lupi.methods.distillation import DistillationRegressor as DistillationRegressor

@@ -15,6 +15,10 @@ _VERSIONS = {
 }
 
 
+class TooLargeError(MemoryError, ValueError):
+    """A fit was refused before it began, because it would not fit in memory."""
+
+
 def available_memory() -> int:
     """In bytes. Inside a container psutil reports the host's, so its limit counts too."""
     return max(0, min([psutil.virtual_memory().available, *_room_in_control_groups()]))

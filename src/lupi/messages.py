@@ -4,6 +4,9 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 
@@ -36,15 +39,27 @@ class InputError(Message, ValueError):
 
 
 class Note(Message, UserWarning):
-    """A choice was made that the user should know about."""
+    """lupi made a choice that you should know about, such as reading a code as missing."""
 
 
 class Doubt(Message, UserWarning):
-    """A reason to distrust a result."""
+    """There is a reason to distrust a result, such as a visible copy of the target."""
+
+
+class HiddenInformationWarning(Doubt):
+    """The hidden information is absent, or cannot do for this fit what was asked of it."""
+
+
+def warn(warning: Warning) -> None:
+    """Raise a warning at the user's line, however deep in a fit it arises."""
+    # Python 3.12 has `skip_file_prefixes` for this.
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    ours = takewhile(lambda name: name.startswith("lupi."), modules)
+    warnings.warn(warning, stacklevel=1 + len(list(ours)))
 
 
 def note(*parts: str | Option) -> None:
-    warnings.warn(Note(*parts), stacklevel=2)
+    warn(Note(*parts))
 
 
 def quoted(value: object) -> str:

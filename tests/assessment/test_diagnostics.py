@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
-from lupi.assessment.diagnostics import data_doubts
 from lupi.core.data import TrainingData
+from lupi.core.doubts import data_doubts
 
 RNG = np.random.default_rng(0)
 Y = np.repeat([0, 1, 2], [150, 100, 50])

@@ -8,9 +8,9 @@ import pytest
 from sklearn.model_selection import StratifiedKFold
 
 from lupi import compare
-from lupi.assessment.diagnostics import subject_doubts
 from lupi.cli.flags import worded
 from lupi.core.data import TrainingData
+from lupi.core.doubts import subject_doubts
 from tests.assessment.helpers import Spy
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.io.make_saved_models import FOLDER
+from tests.persistence.make_saved_models import FOLDER
 
 
 def test_loading_and_predicting_need_no_numba():

@@ -11,10 +11,10 @@ import pytest
 import typer
 
 import lupi
+from lupi.cells.options import ReadOptions
 from lupi.cli.app import app
 from lupi.cli.flags import flag
 from lupi.messages import Option
-from lupi.tables import ReadOptions
 from lupi.tables.roles import Roles
 
 PACKAGE = Path(lupi.__file__).parent

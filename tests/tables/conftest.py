@@ -2,7 +2,8 @@ import warnings
 
 import pytest
 
-from lupi.tables import ReadOptions, read_table
+from lupi.cells.options import ReadOptions
+from lupi.tables.table import read_table
 from tests.tables.samples import cells
 
 

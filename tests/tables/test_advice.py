@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lupi.messages import Option
-from lupi.tables import ReadOptions, TableError
-from lupi.tables.options import strings
+from lupi.cells.options import ReadOptions, strings
+from lupi.messages import InputError, Option
 from lupi.tables.roles import Roles
 from lupi.tables.training import read_training_table
 from tests.tables.samples import patients
@@ -51,7 +50,7 @@ def refusal(path, keywords):
     try:
         with warnings.catch_warnings(action="ignore"):
             read_training_table(path, roles, options)
-    except TableError as error:
+    except InputError as error:
         return error
 
 

@@ -23,17 +23,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lupi.tables import (
-    ReadOptions,
-    TableError,
-    delimited,
-    layout,
-    packages,
-    read_table,
-    sources,
-    workbooks,
-)
+from lupi.cells.options import ReadOptions
+from lupi.messages import InputError
+from lupi.tables import delimited, layout, packages, sources, workbooks
 from lupi.tables.batches import text_batch
+from lupi.tables.table import read_table
 from tests.tables.samples import cells
 
 ROWS = [
@@ -195,7 +189,7 @@ def test_a_pipe_reads_as_a_file_does(monkeypatch, form):
     pipe = Pipe(content.encode() if isinstance(content, str) else content)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
     assert cells(read_table("-")) == EXPECTED
-    with pytest.raises(TableError, match="read only once"):
+    with pytest.raises(InputError, match="read only once"):
         read_table("-")
 
 
@@ -274,7 +268,7 @@ def test_rows_that_only_resemble_titles_or_totals_stay(read, text, last_column):
     ids=["no header", "years", "short row", "sheets"],
 )
 def test_the_message_names_the_flag_that_settles_it(read, content, message, options, expected):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(content)
     assert read(content, **options) == expected
 
@@ -309,16 +303,16 @@ REFUSED = {
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_what_is_no_table_is_refused(read, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(REFUSED[message])
 
 
 def test_limits_on_lines_and_workbooks(read, monkeypatch):
     monkeypatch.setattr("lupi.tables.text.MAX_LINE_CHARACTERS", 100)
     monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 100)
-    with pytest.raises(TableError, match="a line of over 100 characters"):
+    with pytest.raises(InputError, match="a line of over 100 characters"):
         read("x" * 200)
-    with pytest.raises(TableError, match="limit for a workbook"):
+    with pytest.raises(InputError, match="limit for a workbook"):
         read(FORMS["workbook"])
 
 
@@ -344,7 +338,7 @@ def test_a_file_may_start_with_any_character(read, name, encoding, last):
 
 @pytest.mark.parametrize("start", [b"\x89PNG\r\n\x1a\n", b"%PDF-1.4\n%\xac\xdc\n", b"\x93NUMPY\n"])
 def test_a_binary_file_that_starts_as_text_is_called_binary(read, notices, start):
-    with pytest.raises(TableError, match="is a binary file"):
+    with pytest.raises(InputError, match="is a binary file"):
         read(start + bytes(range(256)))
 
 
@@ -417,7 +411,7 @@ def test_arrow_and_the_csv_module_split_alike(tmp_path_factory, usual, odd, end,
             try:
                 with sources.open_table(path, ReadOptions.of(skip_rows=skipped)) as source:
                     return [row for batch in source.batches for row in batch.cells()]
-            except TableError as error:
+            except InputError as error:
                 return str(error).partition("Correct")[0]
 
     assert outcome(delimited._blocks) == outcome(by_csv)
@@ -500,20 +494,20 @@ def test_declared_missing_values_are_missing(read):
 def test_later_data_sets_of_a_transport_file_do_not_pass_for_rows(read, version):
     content = package("xport", pd.DataFrame({"a": [1.0, 2]}), file_format_version=version)
     assert read(content) == {"a": [1, 2]}
-    with pytest.raises(TableError, match="holds 2 data sets"):
+    with pytest.raises(InputError, match="holds 2 data sets"):
         read(content + content[3 * 80 :])  # The library's own header has three records.
 
 
 @pytest.mark.parametrize(("form", "dates"), [("dta", "%td"), ("sav", "DATE11"), ("xport", "DATE9")])
 def test_a_stored_date_beyond_the_calendar_is_refused(read, form, dates):
     content = package(form, pd.DataFrame({"a": [1.0, 1e15]}), variable_format={"a": dates})
-    with pytest.raises(TableError, match="holds a date outside the years 1 to 9999"):
+    with pytest.raises(InputError, match="holds a date outside the years 1 to 9999"):
         read(content)
 
 
 def test_short_rows_are_padded_on_request(read):
     text = "a,b,c\n1,2\n3,4\n5,6,7\n8,9\n"
-    with pytest.raises(TableError, match=r"row 2.*pad_rows=True"):
+    with pytest.raises(InputError, match=r"row 2.*pad_rows=True"):
         read(text)
     assert read(text, pad_rows=True) == {
         "a": [1, 3, 5, 8],
@@ -544,14 +538,14 @@ def test_a_workbook_has_no_decimal_mark_to_doubt(read):
     assert read(workbook(data=rows)) == expected
     assert read(workbook(data=rows), decimal=",") == expected
     typed_by_hand = [["a", "b"], [1.234, "x"], ["2,5", "y"]]
-    with pytest.raises(TableError, match="row 3, column 'a'"):
+    with pytest.raises(InputError, match="row 3, column 'a'"):
         read(workbook(data=typed_by_hand))
     assert read(workbook(data=typed_by_hand), decimal=",")["a"] == [1.234, 2.5]
     assert read(workbook(data=[["a", "b"], [1.234, "2,5"], ["?", "3,5"]]))["a"] == [1.234, None]
 
 
 def test_a_misspelt_file_gets_a_suggestion(write):
-    with pytest.raises(TableError, match=r"Did you mean .*table\.csv"):
+    with pytest.raises(InputError, match=r"Did you mean .*table\.csv"):
         read_table(write(CLEAN).with_name("tabel.csv"))
 
 

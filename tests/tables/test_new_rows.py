@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lupi.tables import ReadOptions, TableError
+from lupi.cells.options import ReadOptions
+from lupi.messages import InputError
 from lupi.tables.matching import describe_columns
 from lupi.tables.new_rows import TrainedColumns, read_new_rows
 from tests.tables.samples import cells
@@ -66,7 +67,7 @@ def outcome_of(table, trained):
         warnings.simplefilter("always")
         try:
             found = cells(one_batch(table, trained).frame)
-        except TableError as error:
+        except InputError as error:
             return re.search("column .*", str(error))[0]
     said = [str(note.message) for note in notes if "'-999'" not in str(note.message)]
     return found, [re.sub(r"^.*?[:,] | in row \d", "", text) for text in said]
@@ -160,5 +161,5 @@ def test_groups_subgroups_kept_and_hidden_columns():
     assert found.groups.tolist() == ["1", "2"]
     assert cells(found.by) == {"town": ["Graz", "Graz"], "sex": ["F", "F"]}
     assert found.frame["note"].tolist() == ["Slept well."] * 2
-    with pytest.raises(TableError, match="row 2: 'dose' is empty"):
+    with pytest.raises(InputError, match="row 2: 'dose' is empty"):
         one_batch(rows, group=["dose"])

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lupi.tables import ReadOptions, TableError
+from lupi.cells.options import ReadOptions
+from lupi.messages import InputError
 from lupi.tables.roles import Roles
 from lupi.tables.training import read_training_table
 from tests.tables.samples import cells, patients
@@ -75,7 +76,7 @@ def test_ranges_of_numbered_columns(write, notices):
     ],
 )
 def test_mistaken_roles(dataset, roles, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         dataset(**roles)
 
 
@@ -112,7 +113,7 @@ def test_recurring_whole_numbers_are_classes_unless_asked(dataset, notices):
     assert dataset(table).task == "classification"
     assert "pass task='regression'" in notices()
     assert dataset(table, task="regression").y.tolist() == [float(n % 12) for n in range(40)]
-    with pytest.raises(TableError, match="is 3 in every labelled row"):
+    with pytest.raises(InputError, match="is 3 in every labelled row"):
         dataset(TABLE.assign(outcome=3), task="regression")
 
 
@@ -155,7 +156,7 @@ def test_the_positive_class(dataset):
     assert dataset(target="age", threshold=50).positive_class(None) == "at least 50"
     assert dataset(TABLE.assign(outcome=[0, 1] * 20)).positive_class("1.0") == 1
     assert dataset().positive_class("Ill") == "ill"
-    with pytest.raises(TableError, match="The classes are"):
+    with pytest.raises(InputError, match="The classes are"):
         dataset().positive_class("sick")
 
 
@@ -226,7 +227,7 @@ def test_long_group_numbers_stay_apart(dataset):
 
 
 def test_an_empty_group_is_reported_with_its_row(dataset):
-    with pytest.raises(TableError, match="row 5: 'town' is empty"):
+    with pytest.raises(InputError, match="row 5: 'town' is empty"):
         dataset(TABLE.assign(town=TABLE["town"].mask(TABLE.index == 3)), group="town")
 
 
@@ -234,9 +235,9 @@ def test_limits_on_classes_and_categories(dataset):
     table = pd.DataFrame(
         {"word": [f"w{n // 2}" for n in range(20_002)], "outcome": [0, 1] * 10_001}
     )
-    with pytest.raises(TableError, match=r"10,001 different texts.*limit is 10,000"):
+    with pytest.raises(InputError, match=r"10,001 different texts.*limit is 10,000"):
         dataset(table)
-    with pytest.raises(TableError, match=r"10,001 classes\. The limit is 200"):
+    with pytest.raises(InputError, match=r"10,001 classes\. The limit is 200"):
         dataset(table, target="word")
 
 
@@ -281,5 +282,5 @@ def test_hidden_picks_among_the_columns_of_both_files(dataset):
     ],
 )
 def test_a_second_file_that_does_not_join(dataset, second, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         dataset(second=second)

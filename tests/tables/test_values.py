@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from lupi.tables import TableError
+from lupi.messages import InputError
 
 
 def column(*cells, separator=";"):
@@ -56,13 +56,13 @@ def test_further_spellings_of_missing(read):
     ["abc", "1O", "<5", "inf", "1e999", "1.2.3", "10⁵", "2024-01-01", "1-2", "0x1F", "1_000"],
 )
 def test_a_stray_cell_among_numbers_is_reported_with_its_row(read, stray):
-    with pytest.raises(TableError, match=f"row 4, column 'x': '{stray}' is not a number"):
+    with pytest.raises(InputError, match=f"row 4, column 'x': '{stray}' is not a number"):
         read(column("1.5", "2", stray, "4"))
 
 
 def test_numbers_stay_numbers_when_one_word_fills_most_rows(read):
     with pytest.raises(
-        TableError, match=r"row 12.*also rows 13, 14, 15 and 46 more.*missing='not done'"
+        InputError, match=r"row 12.*also rows 13, 14, 15 and 46 more.*missing='not done'"
     ):
         read(column(*range(10), *["not done"] * 50))
 
@@ -82,7 +82,7 @@ def test_a_number_among_words_is_a_category(read):
     ],
 )
 def test_a_column_keeps_to_one_convention(read, written, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(column(*written))
 
 
@@ -90,7 +90,7 @@ def test_a_column_keeps_to_one_convention(read, written, message):
     ("cell", "point", "comma"), [("1.234", 1.234, 1234), ("1,234", 1234, 1.234)]
 )
 def test_three_digits_after_the_mark_are_not_guessed(read, notices, cell, point, comma):
-    with pytest.raises(TableError, match=f"row 2, column 'x': '{cell}' could mean.*decimal="):
+    with pytest.raises(InputError, match=f"row 2, column 'x': '{cell}' could mean.*decimal="):
         read(column(cell, "5"))
     assert read(column(cell), decimal=".")["x"] == [point]
     assert read(column(cell), decimal=",")["x"] == [comma]
@@ -101,7 +101,7 @@ def test_three_digits_after_the_mark_are_not_guessed(read, notices, cell, point,
 
 def test_a_point_in_a_file_of_commas_is_a_decimal_point(read):
     assert read(column("1.234", separator=","))["x"] == [1.234]
-    with pytest.raises(TableError, match="decimal="):
+    with pytest.raises(InputError, match="decimal="):
         read(column("1,234", separator=","))
 
 
@@ -145,7 +145,7 @@ def test_a_month_is_its_first_day(read):
 
 
 def test_day_and_month_are_not_guessed(read):
-    with pytest.raises(TableError, match=r"1 February 2024 or 2 January 2024.*dates="):
+    with pytest.raises(InputError, match=r"1 February 2024 or 2 January 2024.*dates="):
         read(column("01/02/2024", "03/03/2024"))
     assert read(column("01/02/2024"), dates="month-first")["x"] == [pd.Timestamp(2024, 1, 2)]
     assert read(column("01/02/2024", "13/02/2024"))["x"][0] == pd.Timestamp(2024, 2, 1)

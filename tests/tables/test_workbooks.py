@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
-from lupi.tables import TableError
+from lupi.messages import InputError
 from lupi.tables.roles import Roles
 from lupi.tables.training import read_training_table
 from lupi.tables.writing import write_table
@@ -44,7 +44,7 @@ def with_formulas(*values):
     ids=["in a column", "alone in a row", "saved as zeros"],
 )
 def test_a_formula_without_a_value_is_refused(read, content, cell):
-    with pytest.raises(TableError, match=f"cell {cell}: .*recalculate, and save"):
+    with pytest.raises(InputError, match=f"cell {cell}: .*recalculate, and save"):
         read(content)
 
 
@@ -74,7 +74,7 @@ def test_a_merged_header(read):
 
 @pytest.mark.parametrize("address", ["Z1048576", "XFD1048576"])
 def test_a_far_stray_cell_is_named(read, address):
-    with pytest.raises(TableError, match=f"as far as {address}. Delete the stray"):
+    with pytest.raises(InputError, match=f"as far as {address}. Delete the stray"):
         read(workbook(**{address: " "}))
 
 
@@ -86,7 +86,7 @@ def test_remarks_beside_the_table_are_skipped(read, notices):
 
 
 def test_a_last_column_without_a_name_is_no_remark(read):
-    with pytest.raises(TableError, match="has no name, give it one"):
+    with pytest.raises(InputError, match="has no name, give it one"):
         read(workbook(D2=1, D3=2, D4=3))
 
 
@@ -146,13 +146,13 @@ def test_formulas_in_open_document(read):
         return open_document(data=ODS_HEADER + ods_row(GAP, ods_cell("A"), formula))
 
     assert read(with_formula("<text:p/>")) == {"ward": ["A"], "n": [None]}
-    with pytest.raises(TableError, match=r"cell D4: .*recalculate, and save"):
+    with pytest.raises(InputError, match=r"cell D4: .*recalculate, and save"):
         read(with_formula(""))
 
 
 def test_a_far_stray_cell_in_open_document(read):
     far = ods_row(GAP, repeated=1_000_000) + ods_row(GAP * 12, ods_cell("x"))
-    with pytest.raises(TableError, match=r"sheet 'data' .* as far as Y1000004\. Delete the stray"):
+    with pytest.raises(InputError, match=r"sheet 'data' .* as far as Y1000004\. Delete the stray"):
         read(open_document(data=ODS_HEADER + far))
 
 
@@ -167,6 +167,6 @@ def test_a_written_workbook_keeps_text_as_text(tmp_path):
 
 
 def test_what_does_not_fit_in_a_workbook_is_refused(tmp_path):
-    with pytest.raises(TableError, match=r"Row 3, column 1 .* \.csv"):
+    with pytest.raises(InputError, match=r"Row 3, column 1 .* \.csv"):
         write_table([pa.table({"a": ["x", "x" * 40_000]})], tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())

@@ -10,7 +10,7 @@ import lupi
 from lupi import TableModel
 from lupi.assessment import cutoffs
 from lupi.messages import Doubt, Note
-from tests.io.make_saved_models import FOLDER, synthetic
+from tests.persistence.make_saved_models import FOLDER, synthetic
 
 
 def cohort(n_rows, seed, strength=1.2):

@@ -14,7 +14,7 @@ from lupi.assessment import intervals
 from lupi.assessment.curves import net_benefit
 from lupi.assessment.performance import Outcomes
 from lupi.messages import Note
-from tests.io.make_saved_models import FOLDER, synthetic
+from tests.persistence.make_saved_models import FOLDER, synthetic
 from tests.tables.samples import patients
 
 pytestmark = pytest.mark.filterwarnings("ignore::lupi.messages.Note")

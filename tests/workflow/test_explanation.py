@@ -13,10 +13,10 @@ from sklearn.preprocessing import OneHotEncoder
 import lupi
 from lupi.assessment import shapley
 from lupi.messages import Note
-from tests.io.make_saved_models import CASES, FOLDER, synthetic
+from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::lupi.tables.options.TableNotice")
+pytestmark = pytest.mark.filterwarnings("ignore::lupi.cells.options.Note")
 
 
 def enumerated(predict, X, background):

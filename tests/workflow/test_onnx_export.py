@@ -18,7 +18,7 @@ from lupi.predictors import links, trees
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Chain
-from tests.io.make_saved_models import CASES, FOLDER, synthetic
+from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients
 
 onnx = pytest.importorskip("onnx")

@@ -16,13 +16,13 @@ from sklearn.metrics import r2_score
 import lupi
 from lupi import TableModel
 from lupi.core.encoding import FrameEncoder
+from lupi.messages import InputError, Note
 from lupi.model_selection.calibration import fit_temperature
-from lupi.tables import TableError, new_rows, sources
-from lupi.tables.options import TableNotice
-from tests.io.make_saved_models import FOLDER
+from lupi.tables import new_rows, sources
+from tests.persistence.make_saved_models import FOLDER
 from tests.tables.samples import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::lupi.tables.options.TableNotice")
+pytestmark = pytest.mark.filterwarnings("ignore::lupi.cells.options.Note")
 
 TRAIN, NEW = patients(), patients(30, seed=1)
 VISIBLE = ["age", "dose", "town", "seen"]
@@ -35,7 +35,7 @@ def fitted(table=TRAIN, method="lir", params=FIXED, **roles):
 
 @pytest.fixture(scope="module")
 def model():
-    with pytest.warns(TableNotice, match="Left out 'id'"):
+    with pytest.warns(Note, match="Left out 'id'"):
         return fitted()
 
 
@@ -91,7 +91,7 @@ def test_batches_change_nothing(model, tmp_path, monkeypatch):
 def test_a_later_batch_cannot_change_the_decimal_mark(model, tmp_path, monkeypatch):
     NEW.assign(dose=["0.5"] * 29 + ["0,5"]).to_csv(tmp_path / "new.csv", sep=";")
     monkeypatch.setattr(sources, "_batch_rows", lambda width: 29)
-    with pytest.raises(TableError, match="row 31, column 'dose'"):
+    with pytest.raises(InputError, match="row 31, column 'dose'"):
         model.predict(tmp_path / "new.csv")
 
 
@@ -119,7 +119,7 @@ def test_the_spellings_of_missing_are_remembered():
     ],
 )
 def test_new_rows_that_look_different_get_a_notice(model, change, said):
-    with pytest.warns(TableNotice, match=said):
+    with pytest.warns(Note, match=said):
         assert np.isfinite(model.predict_proba(NEW.assign(**change))).all()
 
 
@@ -135,7 +135,7 @@ def test_new_rows_that_look_different_get_a_notice(model, change, said):
     ],
 )
 def test_new_rows_that_do_not_fit_are_refused(model, new, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         model.predict(new)
 
 
@@ -143,7 +143,7 @@ def test_a_hidden_column_never_stands_in_for_a_visible_one():
     model = TableModel("lir", params=FIXED).fit(
         TRAIN.rename(columns={"lab_a": "AGE"}), target="outcome", hidden="AGE"
     )
-    with pytest.raises(TableError, match="lacks 1 column"):
+    with pytest.raises(InputError, match="lacks 1 column"):
         model.predict(NEW.drop(columns="age").rename(columns={"lab_a": "AGE"}))
 
 
@@ -155,7 +155,7 @@ def test_labels_keep_their_type(labels):
 
 def test_unlabelled_rows_are_left_out_with_a_notice():
     table = TRAIN.assign(outcome=TRAIN["outcome"].mask(TRAIN.index >= 60))
-    with pytest.warns(TableNotice, match="leaves out the 20 unlabelled rows"):
+    with pytest.warns(Note, match="leaves out the 20 unlabelled rows"):
         model = fitted(table)
     assert (model.predict_proba(NEW) == fitted(TRAIN.head(60)).predict_proba(NEW)).all()
 

@@ -1,6 +1,6 @@
 """Running a comparison: do these hidden columns give a better model?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from lupi.assessment.columns import as_tables
-from lupi.assessment.diagnostics import data_doubts, subject_doubts
 from lupi.assessment.experiment import AGAINST, CEILING, CONTROL, Contrast, Experiment
 from lupi.assessment.inference import (
     CORRECTED_T,
@@ -25,10 +24,11 @@ from lupi.assessment.runner import Arm, Run, run_arms
 from lupi.assessment.statistics import CONFIDENCE, holm
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.messages import Doubt, Message, Note
+from lupi.core.doubts import data_doubts, subject_doubts
+from lupi.core.duplicates import find_duplicates, grouped_by
+from lupi.messages import Doubt, Note, warn
 from lupi.model_selection.scoring import Scorer
 from lupi.model_selection.splits import Split, is_own_cv, is_usable, make_splits
-from lupi.model_selection.twins import find_twins, grouped_by
 
 _MESSAGES_PER_ARM = 2
 
@@ -54,15 +54,14 @@ class Question:
 def assess(
     data: TrainingData,
     question: Question,
-    warn: Callable[[Message], None],
-    notes: Sequence[Message] = (),
+    notes: Sequence[Note] = (),
     *,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Findings:
-    """`warn` hears of each doubt as soon as it is known. `notes` go before those made here."""
+    """Each doubt is raised as soon as it is known. `notes` go before those made here."""
     scorer, seed = question.scorer, question.seed
-    given, twins = data, find_twins(data)
+    given, twins = data, find_duplicates(data)
     data, n_repeated = grouped_by(twins, given)
     splits, split_notes = _usable_splits(given if is_own_cv(question.cv) else data, question, twins)
     if n_repeated:
@@ -131,9 +130,9 @@ def assess(
     )
 
 
-def _data_doubts(data: TrainingData, twins: np.ndarray | None) -> list[Message]:
+def _data_doubts(data: TrainingData, twins: np.ndarray | None) -> list[Doubt | Note]:
     data = as_tables(data)
-    doubts: list[Message] = [*data_doubts(data)]
+    doubts: list[Doubt | Note] = [*data_doubts(data)]
     if data.groups is None:
         once = data if twins is None else data.take(np.unique(twins, return_index=True)[1])
         doubts[:0] = subject_doubts(once)
@@ -210,7 +209,7 @@ def _blocks(experiment: Experiment, test: Test) -> pd.DataFrame:
     )
 
 
-def _control_doubt(table: pd.DataFrame) -> list[Message]:
+def _control_doubt(table: pd.DataFrame) -> list[Doubt | Note]:
     if table.loc[CONTROL, "low"] <= 0:
         return []
     return [
@@ -222,10 +221,10 @@ def _control_doubt(table: pd.DataFrame) -> list[Message]:
     ]
 
 
-def _fit_messages(experiment: Experiment, run: Run) -> list[Message]:
+def _fit_messages(experiment: Experiment, run: Run) -> list[Doubt | Note]:
     """What the fits said, once for each arm of the table instead of once for each fit."""
     arms = [arm for row in experiment.table for arm in (row.arm, row.baseline)]
-    messages: list[Message] = []
+    messages: list[Doubt | Note] = []
     for arm in dict.fromkeys(arms + [AGAINST] * (AGAINST in experiment.arms)):
         doubts, notes = [], []
         for text, count in run.warnings[arm].most_common():

@@ -19,8 +19,7 @@ from lupi.assessment.columns import as_tables, with_categories
 from lupi.assessment.surrogate import surrogate_response
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.exceptions import HiddenInformationWarning
-from lupi.messages import InputError, Message, Note
+from lupi.messages import HiddenInformationWarning, InputError, Message, Note
 from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, make_scorer
 from lupi.model_selection.splits import Split

@@ -20,9 +20,9 @@ from lupi.core import validation
 from lupi.core.base import HiddenEstimator
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
+from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.encoding import fit_robust_encoder
 from lupi.messages import note
-from lupi.model_selection.twins import with_twins_grouped
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.schema import is_frame
 
@@ -88,7 +88,7 @@ class AutoEstimator(HiddenEstimator):
 
     def _fit_ensemble(self, data: TrainingData) -> tuple[Encoder, Ensemble]:
         rng = check_random_state(self.random_state)
-        grouped, n_twins = with_twins_grouped(data)
+        grouped, n_twins = with_duplicates_grouped(data)
         if n_twins:
             note(
                 f"{n_twins:,} of {len(data):,} rows repeat another row. Copies are held out "

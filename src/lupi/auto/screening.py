@@ -5,7 +5,6 @@ the others (a placeholder, another unit, a row out of place), its soft targets t
 and they may outnumber the labels ten to one.
 """
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,7 @@ import pandas as pd
 from lupi.auto import shift
 from lupi.auto.basis import NARROW, variances
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
-from lupi.core.exceptions import HiddenInformationWarning
-from lupi.messages import counted, listed, quoted
+from lupi.messages import HiddenInformationWarning, counted, listed, quoted, warn
 from lupi.predictors.schema import Schema, is_frame
 from lupi.solvers.arrays import Indices, dense
 
@@ -71,7 +69,7 @@ class Screen:
             columns = np.concatenate([fault.columns for fault in self._faults])
             self._faults = [self._faults[-1]._replace(columns=columns, n_rows=self.rows.sum())]
         for fault in self._faults:
-            warnings.warn(self._worded(fault), HiddenInformationWarning, stacklevel=2)
+            warn(HiddenInformationWarning(self._worded(fault)))
 
     def _draw_samples(self) -> bool:
         """Choose the rows to test among those that are left. False if they are too few."""

@@ -1,7 +1,6 @@
 """How the classifiers for tables, bags and sentences are trained, and their baselines."""
 
 import copy
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -22,6 +21,7 @@ from lupi.core import parameters as rule
 from lupi.core.base import HiddenEstimator
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
+from lupi.messages import warn
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.hidden.design import Layout, PartedRows, Units
 from lupi.predictors.hidden.fields import AnyParts, EdgeTables, TiedParts
@@ -263,11 +263,11 @@ class BoostingModel(HiddenEstimator):
         if isinstance(design.parts, TiedParts):
             problem.at(coef)  # warns if the messages do not settle where the search ended
         if not converged:
-            warnings.warn(
-                f"solver={self.solver!r} stopped after max_iter={self.max_iter} steps, short of "
-                "tol. Raise max_iter or alpha, or put the columns on one scale.",
-                ConvergenceWarning,
-                stacklevel=6,
+            warn(
+                ConvergenceWarning(
+                    f"solver={self.solver!r} stopped after max_iter={self.max_iter} steps, short of "
+                    "tol. Raise max_iter or alpha, or put the columns on one scale."
+                )
             )
         self.intercept_ = coef[0]
         self.coef_, self.hidden_coef_ = coef[1 : problem.split].T, coef[problem.split :].T

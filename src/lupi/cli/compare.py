@@ -11,7 +11,7 @@ from lupi.cli import console, options
 from lupi.cli.flags import flag
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
     from lupi.tables.roles import Roles
     from lupi.tables.training import TrainingTable
 

@@ -9,7 +9,7 @@ from lupi.cli.compare import Report
 from lupi.cli.models import load_table_model, show_result
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
 
 
 @options.reads_tables

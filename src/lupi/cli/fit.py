@@ -10,7 +10,7 @@ from lupi.cli import console, options
 from lupi.registry import METHODS
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
     from lupi.tables.roles import Roles
 
 _WORDS = {"true": True, "false": False, "none": None}

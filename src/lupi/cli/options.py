@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
     from lupi.tables.roles import Roles
 
 
@@ -149,7 +149,7 @@ def _reading(
     ] = None,
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
 ) -> "ReadOptions":
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
 
     return ReadOptions.of(
         separator=separator,

@@ -10,7 +10,7 @@ from lupi.cli import console, options
 from lupi.cli.models import load_table_model
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
 
 
 @options.reads_tables

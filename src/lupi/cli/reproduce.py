@@ -9,7 +9,7 @@ import typer
 from lupi.cli import console, options
 
 if TYPE_CHECKING:
-    from lupi.tables import ReadOptions
+    from lupi.cells.options import ReadOptions
 
 
 class Protocol(StrEnum):

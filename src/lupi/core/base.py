@@ -1,6 +1,5 @@
 """The contract of `fit(X, y, hidden=H)`, written once."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from lupi.core import validation
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
-from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.hidden import encode_hidden
 from lupi.core.parameters import RULES, Rule, check_parameters
+from lupi.messages import HiddenInformationWarning, warn
 from lupi.predictors.predictor import Predictor
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats
@@ -132,12 +131,12 @@ class HiddenEstimator(BaseEstimator):
             self._warn_no_hidden()
 
     def _warn_no_hidden(self) -> None:
-        warnings.warn(
-            f"{type(self).__name__} got no hidden information, so it fits the plain model. Pass "
-            "hidden=... to fit (in a Pipeline without metadata routing, stepname__hidden=...), "
-            f"or ask for the plain model with {self._plain_advice}.",
-            HiddenInformationWarning,
-            stacklevel=6,
+        warn(
+            HiddenInformationWarning(
+                f"{type(self).__name__} got no hidden information, so it fits the plain model. Pass "
+                "hidden=... to fit (in a Pipeline without metadata routing, stepname__hidden=...), "
+                f"or ask for the plain model with {self._plain_advice}."
+            )
         )
 
     def _encode_hidden(self, data: TrainingData) -> EncodedHidden | None:

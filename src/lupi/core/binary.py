@@ -7,10 +7,9 @@ import numpy as np
 
 from lupi.core.base import HiddenClassifier
 from lupi.core.data import TrainingData
-from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.problem import Problem
 from lupi.core.scores import Decomposition, ScoreEstimator
-from lupi.core.warning import warn
+from lupi.messages import HiddenInformationWarning, warn
 from lupi.predictors.links import BinaryScores, binary_tasks
 from lupi.solvers.arrays import Indices
 
@@ -63,8 +62,9 @@ class BinaryScoreClassifier(HiddenClassifier, ScoreEstimator):
             yield replace(problem, hidden=None, observed=rows[:0]) if unusable else problem
         if without:
             warn(
-                f"In {without} of {len(parts.rows)} binary problems the rows with hidden "
-                "information hold only one class, or there is no such row. There the terms that "
-                "need them are left out.",
-                HiddenInformationWarning,
+                HiddenInformationWarning(
+                    f"In {without} of {len(parts.rows)} binary problems the rows with hidden "
+                    "information hold only one class, or there is no such row. There the terms that "
+                    "need them are left out."
+                )
             )

@@ -1,6 +1,5 @@
 """Training rows, checked once for every estimator and for `compare`, and sliced together."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ from scipy import sparse
 from lupi.core import validation
 from lupi.core.schema import with_settled_kinds
 from lupi.core.target import Target
+from lupi.messages import Doubt, warn
 from lupi.registry import CLASSIFICATION
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
@@ -177,9 +177,10 @@ def _warn_of_other_rows(X: Any, y: Any, hidden: Any) -> None:
     if isinstance(X, indexed) or not (isinstance(y, indexed) and isinstance(hidden, indexed)):
         return
     if not y.index.equals(hidden.index):
-        warnings.warn(
-            "The indexes of y and hidden differ, and their rows are matched by position. In "
-            "cross-validation this means that hidden has another number of rows than the whole X. "
-            "If the positions are right, pass hidden.to_numpy().",
-            stacklevel=6,
+        warn(
+            Doubt(
+                "The indexes of y and hidden differ, and their rows are matched by position. In "
+                "cross-validation this means that hidden has another number of rows than the whole X. "
+                "If the positions are right, pass hidden.to_numpy()."
+            )
         )

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lupi.core.exceptions import TooLargeError
-from lupi.memory import available_memory
+from lupi.memory import TooLargeError, available_memory
 from lupi.predictors.kernels import Kernel, squared_norms
 from lupi.solvers.arrays import Floats, Matrix
 

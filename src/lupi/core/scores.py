@@ -15,7 +15,7 @@ from lupi.core.kernels import check_kernel_memory, make_kernel
 from lupi.core.parameters import KERNEL_RULES
 from lupi.core.problem import Fit, Problem, ScoreFunction, Space
 from lupi.core.validation import take_rows
-from lupi.core.warning import warn
+from lupi.messages import warn
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.links import Link
 from lupi.predictors.predictor import Predictor
@@ -159,10 +159,11 @@ class ScoreEstimator(HiddenEstimator):
             self._store_secondary(parts, fits)
         if not all(fit.converged for fit in fits):
             warn(
-                f"{type(self).__name__} stopped short of tol={getattr(self, 'tol', None)} after "
-                f"{self.n_iter_.max()} iterations. Standardize the columns, or raise max_iter, tol "
-                "or the penalty.",
-                ConvergenceWarning,
+                ConvergenceWarning(
+                    f"{type(self).__name__} stopped short of tol={getattr(self, 'tol', None)} after "
+                    f"{self.n_iter_.max()} iterations. Standardize the columns, or raise max_iter, tol "
+                    "or the penalty."
+                )
             )
         return Predictor(scores, self._link())
 

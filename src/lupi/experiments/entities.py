@@ -1,6 +1,5 @@
 """The named-entity experiment of Haffari et al. (2008): parts of speech as hidden information."""
 
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
@@ -12,6 +11,7 @@ from sklearn.base import clone
 from lupi.boosting.tagger import SequenceTagger
 from lupi.experiments.datasets.conll import Corpus, Document, Sentence
 from lupi.experiments.incomplete import Examples, Progress, Record, compare_models, run_seeds
+from lupi.messages import Doubt, warn
 
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
 
@@ -39,10 +39,11 @@ def run_entities(
     if len(pool) < (wanted := n_tagged + n_untagged):
         n_tagged = max(1, n_tagged * len(pool) // wanted)
         n_untagged = len(pool) - n_tagged
-        warnings.warn(
-            f"The corpus has {len(pool)} training sentences, not {wanted}: {n_tagged} keep "
-            f"their tags and {n_untagged} do not.",
-            stacklevel=2,
+        warn(
+            Doubt(
+                f"The corpus has {len(pool)} training sentences, not {wanted}: {n_tagged} keep "
+                f"their tags and {n_untagged} do not."
+            )
         )
     test = _rows(_sentences(corpus.test))
     tagger = SequenceTagger(hidden_alpha=0.3, tol=1e-2, solver=solver, max_iter=max_iter)

@@ -1,6 +1,5 @@
 """Wang and Ji's protocol for facial expressions, with action units as the hidden information."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +18,7 @@ from lupi.experiments.datasets.ckplus import ACTION_UNITS, EMOTIONS, read_ckplus
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction, warning_notes
 from lupi.experiments.significance import against
 from lupi.experiments.study import INNER_FOLDS, SVM_PLUS_GRID, Study, split_records
+from lupi.messages import Doubt, warn
 from lupi.methods.lir import LIRClassifier
 from lupi.methods.lir_rpr import LIRRPRClassifier
 from lupi.methods.multi_task import MultiTaskClassifier
@@ -47,10 +47,11 @@ def read_study(folder: Path, units: Sequence[int] | None = None) -> Study:
     )
     original = len(data) == _ORIGINAL_ROWS and len(data.target.classes) == len(EMOTIONS)
     if not original:
-        warnings.warn(
-            f"CK+ has {_ORIGINAL_ROWS} labelled sequences of {len(EMOTIONS)} emotions, but this "
-            f"copy has {len(data)} of {len(data.target.classes)}.",
-            stacklevel=2,
+        warn(
+            Doubt(
+                f"CK+ has {_ORIGINAL_ROWS} labelled sequences of {len(EMOTIONS)} emotions, but this "
+                f"copy has {len(data)} of {len(data.target.classes)}."
+            )
         )
     return Study(data, original)
 

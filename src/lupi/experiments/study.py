@@ -1,7 +1,6 @@
 """What the two protocols on tables share: their data, their penalties and their splits' record."""
 
 import json
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from lupi.assessment.runner import Run
 from lupi.core.data import TrainingData
+from lupi.messages import note
 from lupi.tables.training import TrainingTable
 
 INNER_FOLDS = 5
@@ -30,7 +30,7 @@ class Study:
         """A user's table in place of the corpus."""
         data = TrainingData.of(table.X, table.y, hidden=table.hidden, groups=table.groups)
         if unlabelled := int((~data.labelled).sum()):
-            warnings.warn(f"Left out {unlabelled:,} row(s) without a label.", stacklevel=2)
+            note(f"Left out {unlabelled:,} row(s) without a label.")
         return cls(data.take(np.flatnonzero(data.labelled)))
 
     @property

@@ -16,10 +16,9 @@ from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor, f
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.encoding import fit_encoder
-from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import FRACTION, NONE, POSITIVE, Rule, having, number
 from lupi.core.parts import fit_classifier, fit_with, predictor_of, seeded, takes
-from lupi.core.warning import warn
+from lupi.messages import Doubt, HiddenInformationWarning, warn
 from lupi.methods.plain import PlainClassifier, PlainRegressor
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.links import for_each_class
@@ -120,9 +119,10 @@ class _Distillation(HiddenEstimator):
         y, labelled = target.values, target.labelled
         if len(np.unique(y[labelled])) < 2:
             warn(
-                f"The rows that have both a label and hidden information hold {self._too_few}, "
-                "so there is no teacher and the student fits the labels alone.",
-                HiddenInformationWarning,
+                HiddenInformationWarning(
+                    f"The rows that have both a label and hidden information hold {self._too_few}, "
+                    "so there is no teacher and the student fits the labels alone."
+                )
             )
             return nothing
 
@@ -269,8 +269,10 @@ class DistillationClassifier(HiddenClassifier, _Distillation):
         student = seeded(self._model(self.student, self.alpha), self.random_state)
         if len(taught) and not takes(student, "sample_weight"):
             warn(
-                f"The student, {type(student).__name__}, takes no sample_weight, so it learns "
-                "each row's most probable class instead of the teacher's probabilities.",
+                Doubt(
+                    f"The student, {type(student).__name__}, takes no sample_weight, so it learns "
+                    "each row's most probable class instead of the teacher's probabilities."
+                )
             )
             soft = np.eye(soft.shape[1])[soft.argmax(axis=1)] * soft.any(axis=1, keepdims=True)
         rows, classes = np.nonzero(soft > _NEGLIGIBLE)

@@ -7,9 +7,9 @@ import numpy as np
 
 from lupi.core.binary import BinaryScoreClassifier, Decomposition
 from lupi.core.capabilities import Capabilities
-from lupi.core.exceptions import TooLargeError
 from lupi.core.kernels import check_kernel_memory
 from lupi.core.problem import Fit, Problem, ScoreFunction, Space
+from lupi.memory import TooLargeError
 from lupi.methods.plain import PlainClassifier
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.predictor import Predictor

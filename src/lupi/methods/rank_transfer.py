@@ -8,10 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from lupi.core.capabilities import Capabilities
-from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import COUNT, Rule
 from lupi.core.problem import Fit, Problem, ScoreFunction, Space
-from lupi.core.warning import warn
+from lupi.messages import HiddenInformationWarning, warn
 from lupi.methods.two_spaces import TwoSpaceClassifier, fit_margins
 from lupi.solvers.arrays import Floats
 
@@ -122,9 +121,10 @@ class RankTransferClassifier(TwoSpaceClassifier):
         problem.cache[key] = targets, found
         if targets.teacher and targets.margin is None:
             warn(
-                f"The ranking on the hidden columns puts no pair more than {_LEAST_MARGIN} apart, "
-                "so every pair gets the margin 1. Raise hidden_C.",
-                HiddenInformationWarning,
+                HiddenInformationWarning(
+                    f"The ranking on the hidden columns puts no pair more than {_LEAST_MARGIN} apart, "
+                    "so every pair gets the margin 1. Raise hidden_C."
+                )
             )
         theta = found.theta.copy()
         theta[-1] -= _threshold(columns.scores(theta), problem.y, problem.weight)

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 
 from lupi.core.binary import Decomposition
 from lupi.core.capabilities import Capabilities
-from lupi.core.exceptions import HiddenInformationWarning
 from lupi.core.parameters import NONE, POSITIVE, Rule, one_of
 from lupi.core.problem import Fit, Problem
-from lupi.core.warning import warn
+from lupi.messages import HiddenInformationWarning, warn
 from lupi.methods.tied_svms import TiedSVMClassifier
 from lupi.methods.two_spaces import COSTS
 from lupi.predictors.predictor import Predictor
@@ -130,9 +129,10 @@ class SVMPlusClassifier(TiedSVMClassifier):
             lower = "slack_penalty=2" if self.slack_penalty is None else "a lower slack_penalty"
             other = ', loss="squared_hinge"' if self.loss == "hinge" else ""
             warn(
-                f"SVM+ collapsed to w = 0{where}: to within tol, the best model ignores X and "
-                f"leaves everything to the slack. Try {lower}{other} or, if C is tiny, a larger C.",
-                HiddenInformationWarning,
+                HiddenInformationWarning(
+                    f"SVM+ collapsed to w = 0{where}: to within tol, the best model ignores X and "
+                    f"leaves everything to the slack. Try {lower}{other} or, if C is tiny, a larger C."
+                )
             )
         return predictor
 

@@ -1,13 +1,12 @@
 """A whole model: an encoder, scores and a link."""
 
-import warnings
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from lupi.messages import Doubt, InputError, counted
+from lupi.messages import Doubt, InputError, counted, warn
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.links import Identity, Link
 from lupi.predictors.terms import Chain, Term
@@ -57,7 +56,7 @@ class Predictor:
                 f"The intervals are infinite: {counted(count, 'held-out error')} can bound a level "
                 f"of at most {count}/{count + 1}, and {level} was asked for."
             )
-            warnings.warn(doubt, stacklevel=2)
+            warn(doubt)
         return self.predict(X)[:, None] + np.array([-margin, margin])
 
     def after(self, step: Term) -> "Predictor":

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from lupi.assessment.explanation import Contributions
+from lupi.cells.spelling import cell_text
 from lupi.core.text import is_prose
 from lupi.report import explanation_wording as wording
 from lupi.report import figures
 from lupi.report.figures import BLUE, COLOURS, INK
 from lupi.report.pages import render
 from lupi.report.panels import LIST_WIDTH, Panel, draw_points, new_panel
-from lupi.tables.cells import cell_text
 
 _MOST_EFFECTS, _MOST_POINTS, _MOST_CATEGORIES = 8, 600, 10
 

@@ -4,8 +4,3 @@
 the table among its rows. `columns` turns cells into values. `training` gives the columns their
 roles, and `new_rows` reads later tables as the training table was read.
 """
-
-from lupi.tables.options import ReadOptions, TableError
-from lupi.tables.table import read_table
-
-__all__ = ["ReadOptions", "TableError", "read_table"]

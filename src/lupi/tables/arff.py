@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from lupi.messages import counted
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import clean
+from lupi.messages import InputError, counted
 from lupi.tables.batches import Batch, Row, Source, text_batch
-from lupi.tables.cells import clean
-from lupi.tables.options import ReadOptions, TableError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -34,7 +34,7 @@ def arff_source(blocks: Iterator[str], name: str, options: ReadOptions) -> Sourc
             break
         if attribute := _ATTRIBUTE.match(line):
             if attribute[2].lower().startswith("relational"):
-                raise TableError(f"{name} has a relational attribute: it is not a flat table.")
+                raise InputError(f"{name} has a relational attribute: it is not a flat table.")
             names.append(clean(",".join(_cells(attribute[1]))))
             levels = re.match(r"\{(.+)\}", attribute[2])
             defaults.append(_cells(levels[1])[0] if levels else "0")
@@ -47,7 +47,7 @@ def arff_source(blocks: Iterator[str], name: str, options: ReadOptions) -> Sourc
         else:
             cells = _cells(line)
         if len(cells) < len(names) or any(cells[len(names) :]):
-            raise TableError(
+            raise InputError(
                 f"{name}, row {number}: it has {counted(len(cells), 'cell')}, but the header has "
                 f"{counted(len(names), 'attribute')}. Correct it.",
                 *options.advice("To leave it out", "skip_rows", number),

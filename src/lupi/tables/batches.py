@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.tables.cells import cell_text
-from lupi.tables.options import MAX_COLUMNS, TableError
+from lupi.cells.options import MAX_COLUMNS
+from lupi.cells.spelling import cell_text
+from lupi.messages import InputError
 
 # Batches must stay small when categories and kernels widen them.
 MOST_BATCH_ROWS = 25_000
@@ -65,7 +66,7 @@ class Source:
     has_header_row: bool = False  # The names are a row like the others, as in a CSV file.
     # The columns that the file declares to hold categories, each with the labels of its codes.
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
-    faults: dict[str, TableError] = field(default_factory=dict)  # Why a column cannot be read.
+    faults: dict[str, InputError] = field(default_factory=dict)  # Why a column cannot be read.
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.name)
@@ -88,7 +89,7 @@ class Source:
 
 def check_width(width: int, name: str) -> None:
     if width > MAX_COLUMNS:
-        raise TableError(f"{name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"{name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
 def text_batch(rows: list[Row]) -> Batch:

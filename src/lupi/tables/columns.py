@@ -7,28 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.messages import Option, counted, listed, quoted
-from lupi.tables.batches import Source
-from lupi.tables.cells import (
-    MISSING_IN_NUMBERS,
-    MISSING_IN_TEXT,
-    category,
-    cell_text,
-    clean,
-    folded,
-)
-from lupi.tables.conventions import Convention, shown
-from lupi.tables.dates import DAY_FIRST, MONTH_FIRST, has_short_year, is_date
-from lupi.tables.numbers import is_number, parse_number
-from lupi.tables.options import (
-    MARK_NAMES,
-    MAX_CLASSES,
-    MOST_ADVISED,
-    ReadOptions,
-    TableError,
-    notice,
-)
-from lupi.tables.readings import (
+from lupi.cells.conventions import Convention, shown
+from lupi.cells.dates import DAY_FIRST, MONTH_FIRST, has_short_year, is_date
+from lupi.cells.numbers import is_number, parse_number
+from lupi.cells.options import MARK_NAMES, MAX_CLASSES, MOST_ADVISED, ReadOptions
+from lupi.cells.readings import (
     DATE_TYPE,
     Readings,
     Strays,
@@ -38,6 +21,16 @@ from lupi.tables.readings import (
     written_dates,
     written_numbers,
 )
+from lupi.cells.spelling import (
+    MISSING_IN_NUMBERS,
+    MISSING_IN_TEXT,
+    category,
+    cell_text,
+    clean,
+    folded,
+)
+from lupi.messages import InputError, Option, counted, listed, note, quoted
+from lupi.tables.batches import Source
 
 # The kinds of column. Model files store these words. In verbatim text, "NA" is not missing.
 NUMBER, DATE, TEXT, VERBATIM = "number", "date", "text", "verbatim"
@@ -185,16 +178,16 @@ class ColumnReader:
         if self._missing_words:
             words = self._missing_words.most_common(8)
             counts = ", ".join(f"{quoted(word)} ({counted(n, 'cell')})" for word, n in words)
-            notice(f"{self._name}: read as missing: {counts}.")
+            note(f"{self._name}: read as missing: {counts}.")
         for (message, option), (example, columns) in self._remarks.items():
             text = message.format(example=example, columns=listed(columns, 4))
-            notice(f"{self._name}: {text}", *((option, ".") if option else ()))
+            note(f"{self._name}: {text}", *((option, ".") if option else ()))
 
     def _remark(self, message: str, column: str, example: str, option: str = "") -> None:
         key = message, Option(option) if option else None
         self._remarks.setdefault(key, (example, {}))[1][column] = None
 
-    def _refusal(self, strays: list[Strays], rows: np.ndarray) -> TableError:
+    def _refusal(self, strays: list[Strays], rows: np.ndarray) -> InputError:
         """One message for all the columns, with the remedies that would work."""
         lines = [each.described(rows) for each in strays[:MOST_ADVISED]]
         if rest := [each.column for each in strays[MOST_ADVISED:]]:
@@ -211,7 +204,7 @@ class ColumnReader:
             if as_text := [each.column for each in strays if self._could_be_categories(each)]:
                 advice += self._options.advice("For categories or codes", "text", as_text)
         which = "them" if len(numbers) > 1 or len(strays) > 1 else "it"
-        return TableError(f"{self._name}, {'; '.join(lines)}. Correct {which}.", *advice)
+        return InputError(f"{self._name}, {'; '.join(lines)}. Correct {which}.", *advice)
 
     def _could_be_categories(self, strays: Strays) -> bool:
         if strays.column in self._quantities:
@@ -227,7 +220,7 @@ class ColumnReader:
             cells, places = distinct(array)
         except pa.ArrowException:
             advice = self._options.advice("To leave it out", "ignore", name)
-            raise TableError(
+            raise InputError(
                 f"{self._name}: column {quoted(name)} holds {array.type} values, which are not "
                 "numbers, dates or text.",
                 *([] if self._kinds_are_fixed else advice),

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from lupi.messages import Option, quoted
+from lupi.cells.options import MAX_LINE_CHARACTERS, ReadOptions
+from lupi.messages import InputError, Option, quoted
 from lupi.tables.batches import Batch, Source, check_width, unchunked
 from lupi.tables.layout import Block, find_table
-from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError
 
 # Ties go to the first. The comma is last because it also occurs inside numbers and text.
 _SEPARATORS = "\t;|,"
@@ -34,7 +34,7 @@ def delimited_source(texts: Iterator[str], name: str, options: ReadOptions) -> S
     first, separator = next(texts), options.separator
     for form, pattern in _OTHER_FORMATS.items():
         if re.match(rf"\s*(?:{pattern})", first, re.IGNORECASE):
-            raise TableError(f"{name} is {form}. Save the table as CSV, Parquet or Excel.")
+            raise InputError(f"{name} is {form}. Save the table as CSV, Parquet or Excel.")
     if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', first, re.IGNORECASE):
         separator, first = separator or declared[1], first[declared.end() :]
     start = re.match(rf"(?:[^\r\n]*+{_LINE_END}){{1,{_SAMPLE_LINES}}}", first)
@@ -46,7 +46,7 @@ def delimited_source(texts: Iterator[str], name: str, options: ReadOptions) -> S
         separator = max(scores, key=scores.__getitem__) if any(scores.values()) else otherwise
     separator = _NAMED_SEPARATORS.get(separator.lower(), separator)
     if len(separator) != 1 or separator in '"\r\n':
-        raise TableError(
+        raise InputError(
             Option("separator"), f" takes one character, tab or space, not {quoted(separator)}."
         )
     texts = chain([sample, first[len(sample) :]], texts)
@@ -152,8 +152,8 @@ def _check_spanning_rows(batch: Batch, name: str, separator: str) -> None:
             raise _unclosed(name, number)
 
 
-def _unclosed(name: str, number: int) -> TableError:
-    return TableError(
+def _unclosed(name: str, number: int) -> InputError:
+    return InputError(
         f"{name}, row {number}: a quotation mark is not closed where its cell ends. Correct the "
         'row; inside a quoted cell, a quotation mark is written twice ("").'
     )

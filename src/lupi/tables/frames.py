@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lupi.cells.spelling import clean
 from lupi.tables.batches import Batch, Source, arrow_batches, cells_array, plain
-from lupi.tables.cells import clean
 
 try:  # For one row, this is ten times quicker than the constructor.
     from pandas.api.internals import create_dataframe_from_blocks

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from lupi.messages import counted, listed, quoted
+from lupi.cells.dates import is_date
+from lupi.cells.numbers import is_number
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import MISSING_IN_NUMBERS, MISSING_IN_TEXT, clean, extent, filled
+from lupi.messages import InputError, counted, listed, note, quoted
 from lupi.tables.batches import Row
-from lupi.tables.cells import MISSING_IN_NUMBERS, MISSING_IN_TEXT, clean, extent, filled
-from lupi.tables.dates import is_date
-from lupi.tables.numbers import is_number
-from lupi.tables.options import ReadOptions, TableError, notice
 
 _MOST_FURTHER_ROWS = 3
 _UNIT = re.compile(r"-|\[.*\]|\(.*\)")
@@ -24,7 +24,7 @@ def find_header(sample: list[Row], name: str, options: ReadOptions) -> tuple[lis
     start -= in_two_rows
     first, *body = sample[start:]
     if start:
-        notice(
+        note(
             f"{name}: skipped {counted(start, 'title row')} above row {first[0]} "
             f"({quoted(filled(sample[0][1])[0])}).",
             *(() if options.no_header else options.advice("If that is wrong", "header_row")),
@@ -36,7 +36,7 @@ def find_header(sample: list[Row], name: str, options: ReadOptions) -> tuple[lis
     further: list[Row] = []
     if not options.header_row:
         if not in_two_rows and _looks_like_data(first[1], body):
-            raise TableError(
+            raise InputError(
                 f"{name}, row {first[0]}: this looks like data, not column names.",
                 *options.advice("To name the columns 1, 2, ...", "no_header", True),
                 *options.advice("If these are the names", "header_row", first[0]),
@@ -60,7 +60,7 @@ def _give_notice(rows: list[Row], used: bool, first: int, name: str, options: Re
     what = f"skipped {numbers}, which hold{'s' * (len(rows) == 1)} units or labels"
     if used:
         what = f"made the column names from row {first} and {numbers}"
-    notice(
+    note(
         f"{name}: {what} ({listed(dict.fromkeys(filled(rows[0][1])), 3)}).",
         *options.advice(f"If only row {first} is the header", "header_row", first),
     )

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lupi.messages import Option, counted, listed, quoted
+from lupi.cells.options import HiddenFileOptions, ReadOptions
+from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.tables.names import Names
-from lupi.tables.options import HiddenFileOptions, ReadOptions, TableError, notice
 from lupi.tables.table import Table
 
 
@@ -23,26 +23,26 @@ def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> p
     own = Names(table.names, table.name)
     second_key = Names(second.names, second.name).one(key, "key")
     if shared := [name for name in second.names if own.find(name) and name != second_key]:
-        notice(
+        note(
             f"{listed(shared)}: in both files. Only the values in {table.name} are read, and "
             "they are hidden only if ",
             Option("hidden"),
             " says so.",
         )
     if not kinds:
-        raise TableError(f"{second.name} adds no column to those of {table.name}.")
+        raise InputError(f"{second.name} adds no column to those of {table.name}.")
     keys, second_keys = _comparable(table.keys(own.one(key, "key")), second.keys(second_key))
     _check_keys(second, second_key, second_keys)
 
     places = pd.Index(second_keys).get_indexer(keys)
     unmatched = np.setdiff1d(np.arange(len(second_keys)), places)
     if len(unmatched) == len(second_keys):
-        raise TableError(
+        raise InputError(
             f"No value of {quoted(key)} is in both files: {table.name} has {listed(keys[:3])}, "
             f"and {second.name} has {listed(second_keys[:3])}."
         )
     if len(unmatched):
-        notice(
+        note(
             f"{second.name}: left out {counted(len(unmatched), 'row')} whose key is not in "
             f"{table.name}, such as {quoted(second_keys[unmatched[0]])} in row "
             f"{second.rows[unmatched[0]]}."
@@ -69,9 +69,9 @@ def _check_keys(table: Table, name: str, keys: np.ndarray) -> None:
     first_rows: dict[str, int] = {}
     for key, row in zip(keys, table.rows, strict=True):
         if key is None:
-            raise TableError(f"{table.name}, row {row}: the key {quoted(name)} is empty.")
+            raise InputError(f"{table.name}, row {row}: the key {quoted(name)} is empty.")
         if first_rows.setdefault(key, row) != row:
-            raise TableError(
+            raise InputError(
                 f"{table.name}, rows {first_rows[key]} and {row}: both have {quoted(key)} as their "
                 f"{quoted(name)}. Each key may occur only once in the hidden file."
             )

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.messages import counted, quoted
+from lupi.cells.numbers import is_number
+from lupi.cells.options import MOST_ADVISED, ReadOptions
+from lupi.cells.spelling import extent, filled
+from lupi.messages import InputError, counted, note, quoted
 from lupi.tables.batches import Batch, Row, joined
-from lupi.tables.cells import extent, filled
 from lupi.tables.header import find_header, is_value
-from lupi.tables.numbers import is_number
-from lupi.tables.options import MOST_ADVISED, ReadOptions, TableError, notice
 
 Block = list[Batch]
 """Rows of text that follow each other, in a batch for each number of cells."""
@@ -35,7 +35,7 @@ def find_table(
         top += block
     if not (head := _in_order(batch[:_HEAD_ROWS] for batch in top)[:_HEAD_ROWS]):
         after = f" from row {options.header_row} on" if options.header_row else ""
-        raise TableError(f"{name} is empty{after}.")
+        raise InputError(f"{name} is empty{after}.")
     names, first, start = find_header(head, name, options)
     top = [batch[np.searchsorted(batch.rows, start) :] for batch in top]
     if in_sheet:  # In a text file, a further cell may mean that a stray separator moved the others.
@@ -70,7 +70,7 @@ def _without_side_notes(batch: Batch, name: str, width: int, options: ReadOption
     if not 0 < len(noted) <= len(batch) / 2:
         return batch
     [(number, cells)] = beside[noted[0] : noted[0] + 1].cells()
-    notice(
+    note(
         f"{name}: skipped the cells to the right of the table, from row {number} "
         f"({quoted(filled(cells)[0])}). To read them, give their column a name."
     )
@@ -95,16 +95,14 @@ def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
     tail = [row for row in tail if extent(row[1]) > 1 or row[1][0] != "```"]
     if width > 1 and (start := _start_of_notes(tail, width)) < len(tail):
         number, cells = tail[start]
-        notice(
+        note(
             f"{name}: skipped the notes below the table, from row {number} "
             f"({quoted(filled(cells)[0])})."
         )
         del tail[start:]
     while len(tail) > 1 and _is_total(tail[-1][1], tail[-10:-1]):
         number, cells = tail.pop()
-        notice(
-            f"{name}: skipped row {number} ({quoted(filled(cells)[0])}), which sums up the rest."
-        )
+        note(f"{name}: skipped row {number} ({quoted(filled(cells)[0])}), which sums up the rest.")
     return tail
 
 
@@ -155,7 +153,7 @@ def _of_width(block: Block, name: str, first: Row, width: int, options: ReadOpti
             and length in (width, len(header))
             and (same := _rows_equal(batch.columns, header)).any()
         ):
-            notice(f"{name}: skipped rows that repeat the header.")
+            note(f"{name}: skipped rows that repeat the header.")
             batch = batch.where(~same)
         if length < width and not options.pad_rows:
             misfits |= dict.fromkeys(batch.rows.tolist(), length)
@@ -178,7 +176,7 @@ def _of_width(block: Block, name: str, first: Row, width: int, options: ReadOpti
     else:
         advice += options.advice("If the cells are split at the wrong character", "separator")
         advice += options.advice(f"If row {first[0]} is not the header", "header_row")
-    raise TableError(
+    raise InputError(
         f"{name}, row {number}: it has {counted(length, 'cell')}, but "
         f"{'the header in ' if header else ''}row {first[0]} has {width}. Correct it.",
         *advice,

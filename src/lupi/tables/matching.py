@@ -11,12 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.messages import counted, listed, quoted
+from lupi.cells.conventions import shown
+from lupi.cells.options import ReadOptions
+from lupi.cells.readings import DATE_TYPE
+from lupi.cells.spelling import category, cell_text, folded
+from lupi.messages import counted, listed, note, quoted
 from lupi.tables.batches import Batch, Source
-from lupi.tables.cells import category, cell_text, folded
 from lupi.tables.columns import DATE, NUMBER, TEXT, VERBATIM, ColumnReader
-from lupi.tables.conventions import shown
-from lupi.tables.options import ReadOptions, notice
 from lupi.tables.ranges import (
     century_off,
     change_of_scale,
@@ -24,7 +25,6 @@ from lupi.tables.ranges import (
     describe_numbers,
     far_outside,
 )
-from lupi.tables.readings import DATE_TYPE
 from lupi.tables.target import threshold_labels
 
 ColumnFacts = dict[str, Any]
@@ -152,13 +152,13 @@ class Matcher:
         if "_reader" in vars(self):
             self._reader.give_notices()
         if empty := [name for name in self._found if name not in self._filled]:
-            notice(f"{self._source.name}: no values in {listed(empty)}.")
+            note(f"{self._source.name}: no values in {listed(empty)}.")
         if self._sample and (self._written or self._sample[0].shape[1] > 1):
             for name, values in zip(self._numbers, np.hstack(self._sample), strict=True):
                 if words := [*change_of_scale(values, self._written.get(name), self._facts[name])]:
-                    notice(f"{self._source.name}, column {quoted(name)}: ", *words)
+                    note(f"{self._source.name}, column {quoted(name)}: ", *words)
         for (name, doubt), count in self._counts.items():
-            notice(
+            note(
                 f"{self._source.name}, column {quoted(name)}: {counted(count, 'cell')} {doubt}, "
                 f"such as {self._examples[name, doubt]}."
             )

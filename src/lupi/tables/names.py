@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from lupi.messages import Option, closest, listed, quoted
-from lupi.tables.cells import clean
-from lupi.tables.options import TableError
+from lupi.cells.spelling import clean
+from lupi.messages import InputError, Option, closest, listed, quoted
 
 
 class Names:
@@ -40,7 +39,7 @@ class Names:
         elif len(self._names) == 1:
             only = f"Its only column is {listed(self._names)}. Split it, or pass "
             hint = [only, Option("separator", _likely_separator(*self._names)), "."]
-        raise TableError(
+        raise InputError(
             f"{self._source} has no column {quoted(wanted)} (", Option(option), "). ", *hint
         )
 

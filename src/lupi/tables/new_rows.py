@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lupi.messages import Option, closest, counted, listed, quoted
+from lupi.cells.options import ReadOptions
+from lupi.messages import InputError, Option, closest, counted, listed, note, quoted
 from lupi.tables.batches import MOST_BATCH_ROWS, Source
 from lupi.tables.frames import to_frame
 from lupi.tables.matching import ColumnFacts, Matcher
 from lupi.tables.names import Names
-from lupi.tables.options import ReadOptions, TableError, notice
 from lupi.tables.sources import open_table
 from lupi.tables.table import group_keys
 
@@ -83,7 +83,7 @@ def read_new_rows(
         outcome = None if target is None else names.one(target, "target")
         unknown = [old for new, old in source.namesakes.items() if new not in trained.names]
         if twice := [name for name in dict.fromkeys(unknown) if name in {*found.values(), outcome}]:
-            notice(f"{source.name} has more than one column named {listed(twice)}: read the first.")
+            note(f"{source.name} has more than one column named {listed(twice)}: read the first.")
         matcher = Matcher(source, options, trained.visible | trained.hidden, found)
         last, gap = 0, 0
         for batch in (part for whole in source.batches for part in whole.parts(_MOST_ROWS)):
@@ -101,10 +101,10 @@ def read_new_rows(
             last = batch.rows[-1]
             yield rows
         if not last:
-            raise TableError(f"{source.name} has a header but no rows.")
+            raise InputError(f"{source.name} has a header but no rows.")
         if gap and not kept and not outcome:  # Only their order ties predictions to the rows.
             advice = (" To match predictions to rows, pass ", Option("keep"), ".")
-            notice(
+            note(
                 f"{source.name}: blank or skipped rows (as above row {gap}) get no prediction.",
                 *(() if keep is None else advice),
             )
@@ -116,10 +116,10 @@ def _name_by_position(source: Source, layouts: list[list[str]]) -> None:
     for names in layouts:
         if len(names) == len(source.names):
             if names != source.names:
-                notice(f"{source.name}: its columns are taken to be {listed(names, 40)}.")
+                note(f"{source.name}: its columns are taken to be {listed(names, 40)}.")
             source.names = names
             return
-    raise TableError(
+    raise InputError(
         f"{source.name} has {counted(len(source.names), 'column')} and no header, so they cannot "
         f"be matched. Give it a header, all {len(layouts[0])} columns of the training file, or the "
         f"{len(layouts[-1])} that the model predicts from, in their order."
@@ -149,7 +149,7 @@ def _find_visible(source: Source, names: Names, trained: TrainedColumns) -> dict
         hints += [f" Its columns are {listed(source.names)}."] if spare else []
         if source.has_header_row and len(spare) >= len(absent):
             hints += [" If those are not names, pass ", Option("no_header", True), "."]
-    raise TableError(
+    raise InputError(
         f"{source.name} lacks {counted(len(absent), 'column')} that the model needs: "
         f"{listed(absent, 40)}.",
         *hints,
@@ -159,7 +159,7 @@ def _find_visible(source: Source, names: Names, trained: TrainedColumns) -> dict
 def _find_hidden(source: Source, names: Names, trained: TrainedColumns) -> dict[str, str]:
     found = _find(names, trained.hidden, trained)
     if not found:
-        raise TableError(f"{source.name} has none of the hidden columns: {listed(trained.hidden)}.")
+        raise InputError(f"{source.name} has none of the hidden columns: {listed(trained.hidden)}.")
     if absent := [name for name in trained.hidden if name not in found]:
-        notice(f"{source.name} lacks the hidden {listed(absent)}: read as missing.")
+        note(f"{source.name} lacks the hidden {listed(absent)}: read as missing.")
     return found

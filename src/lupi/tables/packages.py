@@ -7,10 +7,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import cell_text, clean
+from lupi.messages import InputError
 from lupi.tables.batches import Batch, Source
-from lupi.tables.cells import cell_text, clean
 from lupi.tables.frames import series_array
-from lupi.tables.options import ReadOptions, TableError
 
 _PACKAGES = {"sav": "an SPSS", "dta": "a Stata", "sas7bdat": "a SAS", "xport": "a SAS transport"}
 # To reach a chunk, the library may have to pass over all the rows before it.
@@ -23,20 +24,20 @@ def package_source(form: str, file: IO[bytes], name: str, options: ReadOptions) 
     import pyreadstat
 
     if form == "xport" and (n_members := _count_members(file)) > 1:
-        raise TableError(f"{name} holds {n_members} data sets. Save each as a file of its own.")
+        raise InputError(f"{name} holds {n_members} data sets. Save each as a file of its own.")
 
     def read(**part: Any) -> Any:
         file.seek(0)
         try:
             return getattr(pyreadstat, f"read_{form}")(file, encoding=options.encoding, **part)
         except OverflowError:
-            raise TableError(
+            raise InputError(
                 f"{name} holds a date outside the years 1 to 9999. Correct it, or give its column "
                 "a number's format."
             ) from None
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
             is_text = isinstance(error, UnicodeError) or "encoding" in str(error)
-            raise TableError(
+            raise InputError(
                 f"{name} cannot be read as {_PACKAGES[form]} file: {error}.",
                 *(options.advice("To name its text's encoding", "encoding") if is_text else ()),
             ) from None

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from lupi.messages import Option, listed, quoted
+from lupi.cells.options import check_choice, strings
+from lupi.messages import InputError, Option, listed, quoted
 from lupi.tables.names import Names
-from lupi.tables.options import TableError, check_choice, strings
 from lupi.tables.table import Table
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -38,12 +38,12 @@ class Roles:
                 object.__setattr__(self, field.name, str(value))
         check_choice("task", self.task, [CLASSIFICATION, REGRESSION])
         if self.task == REGRESSION and self.threshold is not None:
-            raise TableError(
+            raise InputError(
                 *(Option("threshold"), " makes two classes, and ", Option("task", REGRESSION)),
                 " predicts the number itself. Pass only one of them.",
             )
         if (self.hidden_file is None) != (self.key is None):
-            raise TableError(
+            raise InputError(
                 *(Option("hidden_file"), " and ", Option("key")),
                 " go together: the key is the column that both files have.",
             )
@@ -80,7 +80,7 @@ class Assignment:
         named |= {"time": {time or "": True}, "key": {key or "": True}}
         for role, found in named.items():
             if found.pop(target, False):
-                raise TableError(
+                raise InputError(
                     f"{quoted(target)} is the target, so it cannot also be in ", Option(role), "."
                 )
         namesakes = table.namesakes | (second.namesakes if second else {})
@@ -90,7 +90,7 @@ class Assignment:
         named["text"] = every.many(roles.text, "text")
         for one, other in ("hidden", "ignore"), ("free_text", "ignore"), ("free_text", "text"):
             if both := [n for n, in_full in named[one].items() if in_full and named[other].get(n)]:
-                raise TableError(
+                raise InputError(
                     f"{listed(both)} cannot be both in ",
                     Option(one),
                     " and in ",

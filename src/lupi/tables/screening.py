@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from lupi.cells.numbers import is_number
+from lupi.cells.options import MAX_CATEGORIES
 from lupi.core.text import is_prose
-from lupi.messages import Option, listed, quoted
-from lupi.tables.numbers import is_number
-from lupi.tables.options import MAX_CATEGORIES, TableError, notice
+from lupi.messages import InputError, Option, listed, note, quoted
 
 EMPTY, IDENTIFIER, PROSE = "empty", "looks like a row identifier", "free text"
 
@@ -66,7 +66,7 @@ def check_numbers(column: pd.Series) -> None:
     if (count := known.nunique()) <= 10 or (known % 1).any():
         return
     if _is_named_as_identifier(column):
-        notice(
+        note(
             f"Column {name} is named like an identifier, but is read as a quantity. If it says "
             "which rows belong together, pass ",
             *(Option("group", column.name), "."),
@@ -74,7 +74,7 @@ def check_numbers(column: pd.Series) -> None:
     elif count == len(known) >= _FEW_ROWS and known.min() > 0:
         one_length = known.min() >= 1000 and len(f"{known.min():.0f}") == len(f"{known.max():.0f}")
         if one_length or known.is_monotonic_increasing:
-            notice(
+            note(
                 f"Column {name} has a different whole number in every row, and is read as a "
                 "quantity. If it is an identifier, pass ",
                 *(Option("ignore", column.name), "."),
@@ -91,7 +91,7 @@ def check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
         advice += (
             [] if declared else [", or read its words with ", Option("free_text", column.name)]
         )
-        raise TableError(
+        raise InputError(
             f"Column {name} has {len(values):,} different texts, such as {quoted(values[0])}. The "
             f"limit is {MAX_CATEGORIES:,} categories. ",
             *advice,
@@ -100,13 +100,13 @@ def check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
     numeric = [value for value in values if is_number(value)]
     with_unit = [value for value in values if re.match(r"[-+]?\d", value)]
     if not declared and is_prose(known):
-        notice(
+        note(
             f"Column {name} is read as {len(values):,} categories. To learn from its words, pass ",
             *(Option("free_text", column.name), "."),
         )
     elif known.isin(numeric).mean() > 0.1 and not declared:
         words = [value for value in values if not is_number(value)]
-        notice(
+        note(
             f"Column {name} mixes numbers and words ({listed(numeric[:2] + words[:2])}), and "
             "is read "
             "as categories. If the words mean that a value is missing, name them with ",
@@ -114,12 +114,12 @@ def check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
             ".",
         )
     elif len(with_unit) == len(values) > 10 and not declared:
-        notice(
+        note(
             f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
             "If these are quantities, save them as plain numbers."
         )
     elif len(values) > _MANY_CATEGORIES and not declared:
-        notice(
+        note(
             f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
             "If it says which rows belong together, pass ",
             Option("group", column.name),

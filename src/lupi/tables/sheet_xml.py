@@ -8,9 +8,8 @@ from functools import cache
 from typing import IO
 from xml.etree import ElementTree
 
-from lupi.messages import quoted
-from lupi.tables.cells import MISSING_IN_TEXT
-from lupi.tables.options import TableError
+from lupi.cells.spelling import MISSING_IN_TEXT
+from lupi.messages import InputError, quoted
 
 Place = tuple[int, int]  # A row and a column, from 0.
 
@@ -42,7 +41,7 @@ class Survey:
         rectangle = (self.lowest[0] + 1) * (self.rightmost[1] + 1)
         if rectangle > max(_MOST_EMPTY_CELLS, 20 * self.n_cells):
             far = " and ".join(map(address, dict.fromkeys([self.lowest, self.rightmost])))
-            raise TableError(
+            raise InputError(
                 f"{name}: sheet {quoted(title)} has only {self.n_cells:,} cells, but they reach as "
                 f"far as {far}. Delete the stray cells, rows or columns outside the table, and "
                 "save it again."

@@ -20,13 +20,13 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from lupi.messages import closest, listed
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import clean
+from lupi.messages import InputError, closest, listed
 from lupi.tables.arff import arff_source, is_arff
 from lupi.tables.batches import MOST_BATCH_ROWS, Batch, Source, arrow_batches, joined
-from lupi.tables.cells import clean
 from lupi.tables.delimited import delimited_source
 from lupi.tables.frames import memory_source
-from lupi.tables.options import ReadOptions, TableError
 from lupi.tables.packages import package_source
 from lupi.tables.text import text_blocks
 from lupi.tables.workbooks import workbook_source
@@ -66,15 +66,15 @@ def open_table(table: Any, options: ReadOptions, *, typed: bool = True) -> Itera
 def _open(table: str | os.PathLike) -> IO[bytes]:
     if str(table) == "-":
         if sys.stdin is None or sys.stdin.closed:
-            raise TableError("Standard input is closed. It can be read only once.")
+            raise InputError("Standard input is closed. It can be read only once.")
         return sys.stdin.buffer
     path = Path(table)
     if path.is_dir():
-        raise TableError(f"{path} is a folder, not a table.")
+        raise InputError(f"{path} is a folder, not a table.")
     if not path.exists():
         near = closest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
         hint = f" Did you mean {path.with_name(near)}?" if near else ""
-        raise TableError(f"There is no file {path}.{hint}")
+        raise InputError(f"There is no file {path}.{hint}")
     return path.open("rb")
 
 
@@ -93,7 +93,7 @@ def _file_source(file: Any, name: str, options: ReadOptions, stack: ExitStack) -
             file = stack.enter_context(zipfile.ZipFile(file)).open(member)
         else:
             return _text_source(file, name, options)
-    raise TableError(f"{name} is packed too many times over. Unpack it first.")
+    raise InputError(f"{name} is packed too many times over. Unpack it first.")
 
 
 def _by_signature(choices: dict[bytes, Any], start: bytes) -> Any:
@@ -119,7 +119,7 @@ def _archived_table(file: IO[bytes], name: str) -> str | None:
         return None
     members = [each for each in members if not re.search(r"/$|^__MACOSX/|\.DS_Store$", each)]
     if len(members) != 1:
-        raise TableError(
+        raise InputError(
             f"{name} is an archive of {listed(members) or 'nothing'}. Unpack it first."
         )
     return members[0]
@@ -132,7 +132,7 @@ def _reporting_damage(name: str) -> Iterator[None]:
         yield
     except (EOFError, OSError, pa.ArrowException, *packing) as error:
         cause = str(error).partition("\n")[0]
-        raise TableError(f"{name} is damaged or cut short: {cause}") from None
+        raise InputError(f"{name} is damaged or cut short: {cause}") from None
 
 
 def _read_ahead(batches: Iterator[Batch], stack: ExitStack) -> Iterator[Batch]:

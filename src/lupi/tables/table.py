@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lupi.cells.options import ReadOptions
 from lupi.memory import available_memory
-from lupi.messages import Option, listed, quoted
+from lupi.messages import InputError, Option, listed, note, quoted
 from lupi.tables.batches import Source, joined
 from lupi.tables.columns import VERBATIM, ColumnReader
 from lupi.tables.frames import to_frame
-from lupi.tables.options import ReadOptions, TableError, notice
 from lupi.tables.sources import open_table
 
 
@@ -28,12 +28,12 @@ class Table:
             batches.append(batch)
             size += sum(column.nbytes for column in batch.columns)
             if size > room:
-                raise TableError(
+                raise InputError(
                     f"{self.name} does not fit in memory: there is room for about "
                     f"{batch.rows[-1]:,} of its rows. Save fewer rows or columns."
                 )
         if not batches:
-            raise TableError(f"{self.name} has a header but no rows.")
+            raise InputError(f"{self.name} has a header but no rows.")
         whole = joined(batches)
         self.rows, self.arrays = whole.rows, dict(zip(source.names, whole.columns, strict=True))
         # A column with neither a name nor values is only a margin.
@@ -46,9 +46,9 @@ class Table:
         namesakes = self._source.namesakes
         different = {n: old for n, old in namesakes.items() if self.arrays[n] != self.arrays[old]}
         if copies := dict.fromkeys(old for n, old in namesakes.items() if n not in different):
-            notice(f"{self.name}: kept one copy of the identical columns named {listed(copies)}.")
+            note(f"{self.name}: kept one copy of the identical columns named {listed(copies)}.")
         if different:
-            notice(
+            note(
                 f"{self.name}: columns with different values share the name "
                 f"{listed(dict.fromkeys(different.values()))}. The first keeps it, and the later "
                 f"ones are read as {listed(different)}."
@@ -95,7 +95,7 @@ def check_complete(
 ) -> None:
     if len(empty := rows[pd.isna(values)]):
         more = f" and {len(empty) - 1:,} more" if len(empty) > 1 else ""
-        raise TableError(
+        raise InputError(
             f"{source}, row {empty[0]}{more}: {quoted(name)} is empty. ",
             Option(option),
             " needs a value in every row.",

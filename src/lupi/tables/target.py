@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from lupi.messages import Option, counted, listed, quoted
-from lupi.tables.cells import MISSING_IN_NUMBERS, category, cell_text, folded
-from lupi.tables.options import MAX_CLASSES, TableError, notice
+from lupi.cells.options import MAX_CLASSES
+from lupi.cells.spelling import MISSING_IN_NUMBERS, category, cell_text, folded
+from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.tables.roles import CLASSIFICATION, REGRESSION
 
 _MANY_NUMERIC_CLASSES = 10
@@ -20,12 +20,12 @@ def threshold_labels(threshold: float) -> tuple[str, str]:
 def class_position(classes: list | None, wanted: object) -> int:
     """Which of the classes a user names as the positive one. A number to predict has none."""
     if classes is None:
-        raise TableError(Option("positive"), " names a class, but the target is a number.")
+        raise InputError(Option("positive"), " names a class, but the target is a number.")
     labels, text = [category(cell_text(label)) for label in classes], category(cell_text(wanted))
     for spelling in (str, folded):
         if spelling(text) in (spelt := list(map(spelling, labels))):
             return spelt.index(spelling(text))
-    raise TableError(
+    raise InputError(
         Option("positive", wanted), f" is not a class. The classes are {listed(classes, 20)}."
     )
 
@@ -39,12 +39,12 @@ def read_target(
     """
     name, known = quoted(column.name), column.dropna()
     if known.empty:
-        raise TableError(f"The target {name} is empty in every row.")
+        raise InputError(f"The target {name} is empty in every row.")
     if known.dtype.kind == "M":
-        raise TableError(f"The target {name} holds dates. It must hold classes or numbers.")
+        raise InputError(f"The target {name} holds dates. It must hold classes or numbers.")
     if task is None and threshold is None and _is_measurement(known):
         task = REGRESSION
-        notice(
+        note(
             f"The target {name} has {known.nunique():,} different numbers, so it is predicted as "
             "a number (regression). ",
             *_two_classes(known),
@@ -59,7 +59,7 @@ def read_target(
     else:
         labels = _named(known)
     if len(unlabelled := column.index[column.isna()]):
-        notice(
+        note(
             f"{name} is empty in {counted(len(unlabelled), 'row')} (the first is row "
             f"{unlabelled[0]}): read as unlabelled."
         )
@@ -67,7 +67,7 @@ def read_target(
         return column.reset_index(drop=True), task
     alone = pd.Series(labels, index=known.index).drop_duplicates(keep=False)
     if len(alone):
-        notice(
+        note(
             f"Only one row has the class {listed(alone, 4)} (row {alone.index[0]}). "
             "Check that it is no slip of the keyboard, and no total."
         )
@@ -89,7 +89,7 @@ def _two_classes(known: pd.Series) -> tuple[str | Option, ...]:
 
 def _need_numbers(known: pd.Series, option: Option) -> None:
     if known.dtype.kind != "f":
-        raise TableError(
+        raise InputError(
             option,
             f" needs a numeric target, but {quoted(known.name)} holds {listed(known.unique(), 4)}.",
         )
@@ -98,7 +98,7 @@ def _need_numbers(known: pd.Series, option: Option) -> None:
 def _check_numbers(known: pd.Series) -> None:
     _need_numbers(known, Option("task", REGRESSION))
     if known.nunique() == 1:
-        raise TableError(
+        raise InputError(
             f"The target {quoted(known.name)} is {known.iloc[0]:g} in every labelled row, so there "
             "is nothing to predict."
         )
@@ -108,7 +108,7 @@ def _split(known: pd.Series, threshold: float) -> list[str]:
     name = quoted(known.name)
     _need_numbers(known, Option("threshold"))
     if not math.isfinite(threshold) or not known.min() < threshold <= known.max():
-        raise TableError(
+        raise InputError(
             Option("threshold", threshold),
             f" leaves only one class: {name} runs from {known.min():g} to {known.max():g}.",
         )
@@ -120,7 +120,7 @@ def _numbered(known: pd.Series, asked: bool) -> list[int] | list[str]:
     whole = (known % 1 == 0).all()
     as_number = "To predict it as a number, pass ", Option("task", REGRESSION), ". "
     if count > MAX_CLASSES:
-        raise TableError(
+        raise InputError(
             f"The target {name} has {count:,} different numbers. The limit is {MAX_CLASSES} "
             "classes. ",
             *as_number,
@@ -128,7 +128,7 @@ def _numbered(known: pd.Series, asked: bool) -> list[int] | list[str]:
         )
     if count > _MANY_NUMERIC_CLASSES and not asked:
         each = f"Each of the {count} numbers in {name} is a class of its own. "
-        notice(each, *as_number, *_two_classes(known))
+        note(each, *as_number, *_two_classes(known))
     _refuse_one_class(name, [f"{value:g}" for value in known.unique()])
     return [int(value) for value in known] if whole else [f"{value:.15g}" for value in known]
 
@@ -136,13 +136,13 @@ def _numbered(known: pd.Series, asked: bool) -> list[int] | list[str]:
 def _named(known: pd.Series) -> list[str] | list[bool]:
     name, classes = quoted(known.name), known.unique().tolist()
     if len(classes) > MAX_CLASSES:
-        raise TableError(
+        raise InputError(
             f"The target {name} has {len(classes):,} classes. The limit is {MAX_CLASSES}."
         )
     _refuse_one_class(name, classes)
     for label in classes:
         if label.lower() in MISSING_IN_NUMBERS:
-            notice(
+            note(
                 f"{quoted(label)} is read as a class of {name}. "
                 "If it marks rows without a label, pass ",
                 Option("missing", label),
@@ -153,6 +153,6 @@ def _named(known: pd.Series) -> list[str] | list[bool]:
 
 def _refuse_one_class(name: str, classes: list[str]) -> None:
     if len(classes) == 1:
-        raise TableError(
+        raise InputError(
             f"The target {name} has only one class, {listed(classes)}. It needs two or more."
         )

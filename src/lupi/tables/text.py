@@ -8,8 +8,8 @@ from itertools import chain
 import numpy as np
 from charset_normalizer import from_bytes
 
-from lupi.messages import Option, quoted
-from lupi.tables.options import MAX_LINE_CHARACTERS, ReadOptions, TableError, notice
+from lupi.cells.options import MAX_LINE_CHARACTERS, ReadOptions
+from lupi.messages import InputError, Option, note, quoted
 
 _GUESSES = {"cp1252": "Windows-1252", "utf_16_le": "UTF-16", "utf_16_be": "UTF-16"}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", *_GUESSES]
@@ -27,7 +27,7 @@ def text_blocks(blocks: Iterator[bytes], name: str, options: ReadOptions) -> Ite
         text = rest + text
         end = 1 + max(last := text.rfind("\n"), text.rfind("\r", last + 1, -1))
         if len(rest := text[end:]) > MAX_LINE_CHARACTERS:
-            raise TableError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters.")
+            raise InputError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters.")
         if end:
             yield text[:end]
     if rest:
@@ -50,7 +50,7 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
             line += block.count(b"\n", 0, getattr(error, "start", 0))
             if not given and encoding in _GUESSES:
                 raise _unreadable(name, line) from None
-            raise TableError(
+            raise InputError(
                 f"{name}, row {line}: the text is not valid {encoding.replace('_', '-')}. "
                 "Save the file again as UTF-8 or, if it is all in one other encoding, ",
                 *_ASK,
@@ -58,9 +58,9 @@ def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[
         line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def _unreadable(name: str, line: int | None = None) -> TableError:
+def _unreadable(name: str, line: int | None = None) -> InputError:
     where = f" (see row {line})" if line else ""
-    return TableError(
+    return InputError(
         f"{name} is a binary file, or text that is neither Unicode nor Windows-1252{where}. "
         "If it is text, ",
         *_ASK,
@@ -93,12 +93,12 @@ def _encoding(block: bytes, name: str, given: str | None) -> str:
         try:
             b" ".decode(given, "replace")
         except (LookupError, UnicodeError):
-            raise TableError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
+            raise InputError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
         return given
     if match is None:
         raise _unreadable(name)
     if form := _GUESSES.get(match.encoding):
         words = re.split(r'[\s,;|"\0]', sample.decode(match.encoding, "replace"))
         word = max(words, key=lambda word: (not word.isascii(), len(word)))
-        notice(f"{name} is read as {form} text. If {quoted(word)} looks wrong, ", *_ASK)
+        note(f"{name} is read as {form} text. If {quoted(word)} looks wrong, ", *_ASK)
     return match.encoding

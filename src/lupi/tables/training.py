@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import cell_text
 from lupi.core.text import is_prose
-from lupi.messages import Option, counted, listed, quoted
-from lupi.tables.cells import cell_text
+from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.tables.columns import FREE_TEXT, TEXT, VERBATIM
 from lupi.tables.joining import join_rows, open_hidden_file
-from lupi.tables.options import ReadOptions, TableError, notice
 from lupi.tables.roles import REGRESSION, Assignment, Roles
 from lupi.tables.screening import (
     EMPTY,
@@ -78,7 +78,7 @@ class TrainingTable:
         if n_rows is None or n_rows >= len(self.y):
             return self
         rows = np.sort(np.random.default_rng(seed).choice(len(self.y), n_rows, replace=False))
-        notice(f"Using {n_rows:,} of the {len(self.y):,} rows, drawn at random.")
+        note(f"Using {n_rows:,} of the {len(self.y):,} rows, drawn at random.")
         return replace(
             self,
             **{n: getattr(self, n).iloc[rows].reset_index(drop=True) for n in ("X", "y", "hidden")},
@@ -129,7 +129,7 @@ def _kinds(table: Table, names: list[str], plan: Assignment) -> dict[str, str]:
     kinds = table.kinds(names, plan.text) | {n: FREE_TEXT for n in names if n in plan.free_text}
     texts = [name for name in plan.hidden if kinds.get(name) == TEXT]
     if prose := [n for n in texts if is_prose(table.reader.free_text(n, table.arrays[n]))]:
-        notice(
+        note(
             f"Read the hidden {listed(prose)} as free text. For categories, pass ",
             *(Option("text", prose), "."),
         )
@@ -156,15 +156,15 @@ def _screen(frame: pd.DataFrame, plan: Assignment, kinds: dict[str, str]) -> Non
         elif frame[name].dtype == float and name not in plan.insisted:
             check_numbers(frame[name])
     for name in found[PROSE]:
-        notice(
+        note(
             f"Left out {quoted(name)}: it holds free text. To learn from its words, pass ",
             *(Option("free_text", name), "."),
         )
     if found[EMPTY]:
-        notice(f"Left out {listed(found[EMPTY])}: no values.")
+        note(f"Left out {listed(found[EMPTY])}: no values.")
     for name in found[IDENTIFIER]:
         example = frame[name].dropna().iloc[0]
-        notice(
+        note(
             f"Left out {quoted(name)}: it {IDENTIFIER}, with a new value in nearly every row "
             f"(such as {quoted(cell_text(example))}). To keep it, pass ",
             Option("use", name),
@@ -174,17 +174,17 @@ def _screen(frame: pd.DataFrame, plan: Assignment, kinds: dict[str, str]) -> Non
     plan.visible = [name for name in plan.visible if name not in plan.left_out]
     plan.hidden = [name for name in plan.hidden if name not in plan.left_out]
     if not plan.visible:
-        raise TableError(
+        raise InputError(
             "No column is left to predict from: each is the target, hidden or left out."
         )
     if had_hidden and not plan.hidden:
-        raise TableError(f"No hidden column is left: {listed(had_hidden)} cannot be used.")
+        raise InputError(f"No hidden column is left: {listed(had_hidden)} cannot be used.")
 
 
 def _times(table: Table, column: pd.Series) -> np.ndarray:
     check_complete(column.to_numpy(), str(column.name), "time", table.rows, table.name)
     if column.dtype == object:
-        raise TableError(
+        raise InputError(
             Option("time"),
             f" needs numbers or dates, but {quoted(column.name)} holds "
             f"{listed(column.unique(), 3)}.",

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from lupi.messages import listed, quoted
+from lupi.cells.options import MAX_WORKBOOK_BYTES, ReadOptions
+from lupi.cells.spelling import cell_text
+from lupi.messages import InputError, listed, quoted
 from lupi.tables.batches import Batch, Source, mixed_array, text_batch
-from lupi.tables.cells import cell_text
 from lupi.tables.layout import find_table
-from lupi.tables.options import MAX_WORKBOOK_BYTES, ReadOptions, TableError
 from lupi.tables.sheet_xml import Survey, address, survey_ods, survey_xlsx
 
 _DAMAGE = (
@@ -28,10 +28,10 @@ _DAMAGE = (
 def workbook_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
     try:
         sheet, survey = _open_sheet(file, name, options)
-    except TableError:
+    except InputError:
         raise
     except _DAMAGE:
-        raise TableError(
+        raise InputError(
             f"{name} cannot be opened as an Excel workbook. It is damaged, protected by a "
             "password, or another kind of document. If a spreadsheet program opens it, save a "
             "copy from there."
@@ -46,7 +46,7 @@ def workbook_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
     for cells in merged:
         cells[:, :1] = cells[:1, :1]
     unsaved = {
-        (row, column): TableError(
+        (row, column): InputError(
             f"{name}, cell {address((row, column))}: its formula was saved without a value. Open "
             "the workbook in a spreadsheet program, let it recalculate, and save it."
         )
@@ -76,7 +76,7 @@ def _open_sheet(file: IO[bytes], name: str, options: ReadOptions) -> tuple[Any, 
     archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
     size = sum(member.file_size for member in archive.infolist()) if archive else 0
     if size > MAX_WORKBOOK_BYTES:
-        raise TableError(
+        raise InputError(
             f"{name} unpacks to {size / 2**30:.1f} GiB. The limit for a workbook is "
             f"{MAX_WORKBOOK_BYTES / 2**30:.0f} GiB; save it as CSV or Parquet."
         )
@@ -94,7 +94,7 @@ def _open_sheet(file: IO[bytes], name: str, options: ReadOptions) -> tuple[Any, 
         wanted = str(options.sheet).casefold()
         titles = [title for title in workbook.sheet_names if title.casefold() == wanted][:1]
         if not titles:
-            raise TableError(
+            raise InputError(
                 f"{name} has no sheet {quoted(options.sheet)}. It has "
                 f"{listed(workbook.sheet_names)}."
             )
@@ -102,10 +102,10 @@ def _open_sheet(file: IO[bytes], name: str, options: ReadOptions) -> tuple[Any, 
         surveys = {title: survey_xlsx(archive, title, name) for title in titles}
     sheets = [sheet for sheet in map(workbook.get_sheet_by_name, titles) if sheet.height]
     if not sheets:
-        raise TableError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.")
     if len(sheets) > 1:
         largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-        raise TableError(
+        raise InputError(
             f"{name} has several sheets: {listed(sheet.name for sheet in sheets)}.",
             *options.advice("Choose one. For the largest", "sheet", largest.name),
         )

@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lupi.atomic import atomic_write
-from lupi.tables.options import TableError, check_choice
+from lupi.cells.options import check_choice
+from lupi.messages import InputError
 
 # A sign alone, or before a plain number, is not run.
 _FORMULA = r"^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|^[\t\r]"
@@ -36,9 +37,9 @@ def write_table(
     name = path.name.lower() if path else ""
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix in (".xls", ".xlsm", ".xlsb", ".ods") or name.endswith(".xlsx.gz"):
-        raise TableError(f"Of workbooks, lupi writes only .xlsx. Give {path} that ending.")
+        raise InputError(f"Of workbooks, lupi writes only .xlsx. Give {path} that ending.")
     if as_json and suffix == ".xlsx":
-        raise TableError(f"{path} cannot be both JSON and a workbook. Give it the ending .jsonl.")
+        raise InputError(f"{path} cannot be both JSON and a workbook. Give it the ending .jsonl.")
     check_choice("excel", excel, ["point", "comma"])
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomic_write(path)) if path else sys.stdout.buffer
@@ -84,7 +85,7 @@ def _write_workbook(batches: Iterable[pa.Table], file: IO[bytes]) -> None:
         for row, cells in enumerate(_rows(batches)):
             for column, cell in enumerate(cells):
                 if cell not in (None, "") and _write_cell(sheet, row, column, cell):
-                    raise TableError(
+                    raise InputError(
                         f"Row {row + 1:,}, column {column + 1:,} of the output does not fit in a "
                         "workbook, which holds 1,048,576 rows of 16,384 cells of 32,767 "
                         "characters. Write a .csv or .parquet file."

@@ -1,7 +1,6 @@
 """`compare`, and its result, which prints and draws itself."""
 
 import secrets
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
@@ -21,7 +20,7 @@ from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
-from lupi.messages import InputError, Note, Option, listed, quoted
+from lupi.messages import InputError, Note, Option, listed, quoted, warn
 from lupi.model_selection.scoring import AUC, R2, Scorer, make_scorer, needs_numbers
 from lupi.model_selection.splits import MANY_CLASSES, infer_task
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -294,9 +293,9 @@ def compare(
         seed=_seed(random_state),
     )
     notes = [] if task else _task_notes(data.target)
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    findings = assess(data, question, _warn, notes, n_jobs=n_jobs, progress=progress)
+    for each in notes:
+        warn(each)
+    findings = assess(data, question, notes, n_jobs=n_jobs, progress=progress)
     return Comparison(**vars(findings))
 
 
@@ -423,10 +422,6 @@ def _seed(random_state: Any) -> int:
     if not isinstance(random_state, Integral) or int(random_state) < 0:
         raise ValueError(f"random_state must be a whole number from 0 up; got {random_state!r}.")
     return int(random_state)
-
-
-def _warn(doubt: Any) -> None:
-    warnings.warn(doubt, stacklevel=4)
 
 
 def _finite(frame: pd.DataFrame) -> pd.DataFrame:

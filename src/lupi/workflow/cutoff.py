@@ -1,6 +1,5 @@
 """From a user's wish, such as a sensitivity, to a model that predicts with a cutoff."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from lupi.assessment import cutoffs
-from lupi.messages import Doubt, InputError, Option, counted, listed, note, quoted
+from lupi.messages import Doubt, InputError, Option, counted, listed, note, quoted, warn
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices
@@ -56,12 +55,11 @@ class CutoffRule:
             return cutoffs.for_cost(happened, probabilities, *self.value)
         rows = int(np.sum(happened if self.name == "sensitivity" else ~happened))
         if rows < _FEW_ROWS:
-            warnings.warn(
+            warn(
                 Doubt(
                     f"The cutoff rests on {counted(rows, 'held-out row')}, so the {self.name} on "
                     f"new rows may be well away from {self.value:g}."
-                ),
-                stacklevel=2,
+                )
             )
         find = cutoffs.for_sensitivity if self.name == "sensitivity" else cutoffs.for_specificity
         return find(happened, probabilities, self.value)

@@ -12,6 +12,8 @@ from lupi.assessment.drift import find_drift
 from lupi.assessment.evaluation import Performance, assess_outcomes
 from lupi.assessment.performance import Outcomes
 from lupi.assessment.statistics import CONFIDENCE
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import cell_text
 from lupi.core.data import pick_rows
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted
@@ -19,8 +21,6 @@ from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
 from lupi.report import evaluation_wording as wording
-from lupi.tables.cells import cell_text
-from lupi.tables.options import ReadOptions
 from lupi.workflow.cutoff import chosen_classes, point_out_positive, with_cutoff
 from lupi.workflow.fitted import (
     WholeTable,

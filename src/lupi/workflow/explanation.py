@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from lupi.assessment.explanation import Contributions, game_of
 from lupi.assessment.shapley import BACKGROUND_ROWS, is_exact, representative, shapley_values
+from lupi.cells.options import ReadOptions
 from lupi.core.data import pick_rows
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.predictors.predictor import Predictor
 from lupi.report import explanation_wording as wording
 from lupi.solvers.arrays import Floats, dense, is_sparse
-from lupi.tables.options import ReadOptions
 from lupi.workflow.fitted import WholeTable, class_ranks, fitted_predictor, positive_of, read_whole
 from lupi.workflow.table_model import beside_kept
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils.validation import check_is_fitted
 
+from lupi.cells.options import ReadOptions
 from lupi.core.base import HiddenEstimator
 from lupi.core.data import pick_rows
 from lupi.core.parts import predictor_of
@@ -18,7 +19,6 @@ from lupi.messages import note
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, is_sparse
 from lupi.tables.frames import to_frame
-from lupi.tables.options import ReadOptions
 from lupi.workflow.cutoff import positive_position
 from lupi.workflow.table_model import TableModel
 

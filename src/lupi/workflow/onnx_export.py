@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lupi import registry
+from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import MISSING_IN_TEXT
 from lupi.extras import require
-from lupi.tables.cells import MISSING_IN_TEXT
 from lupi.tables.new_rows import read_new_rows
-from lupi.tables.options import ReadOptions
 from lupi.workflow.fitted import fitted_predictor
 from lupi.workflow.table_model import TableModel
 

@@ -17,20 +17,20 @@ from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.assessment.drift import profile
+from lupi.cells.options import ReadOptions, strings
 from lupi.core.base import all_or_nothing
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
+from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.encoding import FrameEncoder
 from lupi.core.validation import as_pandas
-from lupi.messages import InputError, Option, counted, listed
+from lupi.messages import InputError, Option, counted, listed, note
 from lupi.model_selection.scoring import make_scorer
 from lupi.model_selection.tuning import tune
-from lupi.model_selection.twins import with_twins_grouped
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Linear
 from lupi.tables.matching import describe_columns
 from lupi.tables.new_rows import NewRows, TrainedColumns, read_new_rows
-from lupi.tables.options import ReadOptions, TableError, notice, strings
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow import cutoff as cutoffs
@@ -302,7 +302,7 @@ class TableModel(BaseEstimator):
         positive = cutoffs.positive_position(classes, self.positive, table.threshold)
         if rule:
             cutoffs.need_positive(classes, positive, rule.name)
-        grouped = with_twins_grouped(data)[0]  # A copy of a training row is not held out.
+        grouped = with_duplicates_grouped(data)[0]  # A copy of a training row is not held out.
         scoring = self.scoring
         if scoring and classes is not None and not make_scorer(scoring).suits(estimator):
             scoring = "roc_auc"  # Probabilities come later, from the scores.
@@ -325,7 +325,7 @@ class TableModel(BaseEstimator):
                 trained.check_rare_classes(predictor, positive)
         self.predictor_: Predictor = predictor
         if tuned.n_left_out:
-            notice(
+            note(
                 f"This method leaves out the {counted(tuned.n_left_out, 'unlabelled row')}. "
                 "The methods auto and distillation learn from them."
             )
@@ -467,7 +467,7 @@ def _without_blas_threads(batches: Iterator[NewRows]) -> Iterator[NewRows]:
 
 def beside_kept(kept: dict[str, Any], outputs: dict[str, Any]) -> pa.Table:
     if clash := [name for name in kept if name in outputs]:
-        raise TableError(
+        raise InputError(
             Option("keep"), f" cannot carry {listed(clash)}: the output has such a column."
         )
     return pa.table(kept | outputs)

@@ -1,7 +1,6 @@
 """Caltech-101 with its outlines (Fei-Fei, Fergus and Perona), in its official layout."""
 
 import os
-import warnings
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from scipy.io.matlab import MatReadError
 
 from lupi.experiments.datasets.bags import Bags, check_classes, describe_patches, flag_patches
 from lupi.experiments.datasets.corpus import find_parts, listed
+from lupi.messages import note
 
 _ANNOTATION_FOLDERS = {
     "Faces": "Faces_2",
@@ -61,7 +61,7 @@ def _outlined_images(folder: Path, annotations: Path) -> list[tuple[Path, Path]]
         raise ValueError(f"{outlines} holds no outlines of {folder.name}. Expected {_EXPECTED}")
     if len(pairs) < len(images):
         count = f"{len(images) - len(pairs)} of the {len(images)}"
-        warnings.warn(f"Left out {count} images of {folder.name}: no outline.", stacklevel=2)
+        note(f"Left out {count} images of {folder.name}: no outline.")
     return pairs
 
 

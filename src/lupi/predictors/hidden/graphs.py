@@ -5,14 +5,13 @@ axes (class, node or edge, value, row), and a table has two axes of values. Its 
 the length 1 if all the rows share it.
 """
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from lupi.messages import Doubt
+from lupi.messages import Doubt, warn
 from lupi.solvers.arrays import Floats, Indices
 
 
@@ -125,7 +124,7 @@ def propagate_loopy(graph: PartGraph, nodes: Floats, tables: Floats, loopy: Loop
             break
     else:
         text = "Belief propagation did not settle, so sums over the hidden values are unreliable. "
-        warnings.warn(Doubt(text, "Use a hidden_structure without cycles."), stacklevel=2)
+        warn(Doubt(text, "Use a hidden_structure without cycles."))
     outside, inside = nodes[:, graph.ends[:, 0]] / up, nodes[:, graph.ends[:, 1]] / down
     totals = (outside * _send(tables, inside)).sum(axis=2)
     outside /= totals[:, :, None]

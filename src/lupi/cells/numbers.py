@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from lupi.tables.cells import clean
+from lupi.cells.spelling import clean
 
 _UNIT = r"(?:US\$|R\$|[$€£¥₹₩₽%])"
 _PARTS = re.compile(

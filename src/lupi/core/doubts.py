@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import chi2_contingency, mannwhitneyu, rankdata
 
-from lupi.assessment.subjects import has_near_twins, subject_column
 from lupi.core.data import TrainingData
+from lupi.core.subjects import has_near_duplicates, subject_column
 from lupi.core.target import Target
 from lupi.messages import Doubt, Option, listed, quoted
 
@@ -46,7 +46,7 @@ def subject_doubts(data: TrainingData) -> list[Doubt]:
     if (name := subject_column(data)) is not None:
         sign = f"Rows with one value of {quoted(name)} are alike, as one subject's would be. "
         return [Doubt(sign, harm, Option("groups", ColumnOfTable(name)), ".")]
-    if has_near_twins(data):
+    if has_near_duplicates(data):
         sign = "The rows lie in many small clusters, as repeated measurements of subjects do. "
         return [Doubt(sign, harm, Option("groups"), ", by the column that names the subject.")]
     return []

@@ -1,6 +1,6 @@
 """Add the missing files to saved_models/, which every later release must open.
 
-    python -m tests.io.make_saved_models [--rewrite]
+    python -m tests.persistence.make_saved_models [--rewrite]
 
 --rewrite replaces the files of the current format. Use it only before that format is released.
 """

@@ -47,7 +47,7 @@ def subject_column(data: TrainingData) -> Any:
     return best
 
 
-def has_near_twins(data: TrainingData) -> bool:
+def has_near_duplicates(data: TrainingData) -> bool:
     """Whether each row's nearest neighbour is unlike the farther ones, past a subject's size."""
     if sparse.issparse(data.X) or data.X.ndim > 2:
         return False

@@ -16,7 +16,7 @@ from lupi import registry
 from lupi.persistence.archive import read_header
 from lupi.persistence.schema import FORMAT_VERSION, PARTS, saved_attributes
 from lupi.workflow.describing import as_text, describe_file
-from tests.io.make_saved_models import CASES, FOLDER, fit, predictions, synthetic
+from tests.persistence.make_saved_models import CASES, FOLDER, fit, predictions, synthetic
 from tests.persistence.test_archive import replace_entry
 from tests.released.interface import documented_attributes
 

@@ -28,7 +28,7 @@ _EXCESS, _P_VALUE = 10, 1e-3
 _FEW = 0.02
 
 
-def find_twins(data: TrainingData) -> Indices | None:
+def find_duplicates(data: TrainingData) -> Indices | None:
     """A number for each row, which only its twins share. None if no row has one."""
     if not _count_parted(_alike(data.X), None):
         return None
@@ -43,11 +43,11 @@ def find_twins(data: TrainingData) -> Indices | None:
     return twins if twins.max() + 1 < len(data) else None
 
 
-def with_twins_grouped(data: TrainingData) -> tuple[TrainingData, int]:
+def with_duplicates_grouped(data: TrainingData) -> tuple[TrainingData, int]:
     """The rows with groups that keep twins together, and how many rows needed that."""
     if data.groups is not None and not _count_parted(_alike(data.X), data.groups):
         return data, 0
-    return grouped_by(find_twins(data), data)
+    return grouped_by(find_duplicates(data), data)
 
 
 def grouped_by(twins: Indices | None, data: TrainingData) -> tuple[TrainingData, int]:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lupi.cells.dates import parse_date
+from lupi.cells.numbers import Number, parse_number
 from lupi.messages import quoted
-from lupi.tables.dates import parse_date
-from lupi.tables.numbers import Number, parse_number
 
 DATE_TYPE = "datetime64[us]"
 _TRIAL_CELLS = 200

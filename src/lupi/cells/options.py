@@ -1,12 +1,11 @@
-"""What the table readers share: their options, their limits and how they speak to the user."""
+"""What the table readers share: their options and their limits."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from lupi.messages import InputError, Note, Option, closest, quoted
+from lupi.messages import InputError, Option, closest, quoted
 
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 10_000
@@ -17,18 +16,6 @@ MOST_ADVISED = 12  # The most rows or words that advice lists.
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 MARK_NAMES = {".": "point", ",": "comma"}
-
-
-class TableError(InputError):
-    """A table cannot be read, or cannot be used as asked."""
-
-
-class TableNotice(Note):
-    """The reader made a choice that the user should know about."""
-
-
-def notice(*parts: str | Option) -> None:
-    warnings.warn(TableNotice(*parts), stacklevel=2)
 
 
 @dataclass(frozen=True)
@@ -69,10 +56,10 @@ class ReadOptions:
         if self.header_row is None:
             return
         if not str(self.header_row).isdecimal() or int(self.header_row) < 1:
-            raise TableError(Option("header_row"), " takes the number of a row. The first is 1.")
+            raise InputError(Option("header_row"), " takes the number of a row. The first is 1.")
         object.__setattr__(self, "header_row", int(self.header_row))
         if self.no_header:
-            raise TableError(
+            raise InputError(
                 *(Option("no_header", True), " and ", Option("header_row")),
                 *(" contradict each other. To start lower, pass ", Option("skip_rows"), "."),
             )
@@ -102,7 +89,7 @@ class HiddenFileOptions(ReadOptions):
 def check_choice(option: str, value: object, choices: list[str]) -> None:
     if value is not None and value not in choices:
         answers = " or ".join(map(repr, choices))
-        raise TableError(Option(option), f" takes {answers}, not {quoted(value)}.")
+        raise InputError(Option(option), f" takes {answers}, not {quoted(value)}.")
 
 
 def strings(values: object) -> tuple[str, ...]:
@@ -123,7 +110,7 @@ def _row_spans(rows: object) -> tuple[range, ...]:
 def _row_span(text: str) -> range:
     found = re.fullmatch(r"(\d+)(?:-(\d+))?", text.strip())
     if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
-        raise TableError(
+        raise InputError(
             Option("skip_rows"), f" takes rows and ranges, such as 2,90-95, not {quoted(text)}."
         )
     return span

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from lupi.core.data import TrainingData
-from lupi.model_selection.twins import find_twins, with_twins_grouped
+from lupi.core.duplicates import find_duplicates, with_duplicates_grouped
 
 
 def rows(X, hidden=None, groups=None):
@@ -31,36 +31,36 @@ TABLES = {
 @pytest.mark.parametrize("make", TABLES.values(), ids=TABLES)
 def test_rows_that_are_listed_again_are_twins(make, n_listed, copies):
     data = rows(make(np.random.default_rng(0)))
-    assert find_twins(data) is None
+    assert find_duplicates(data) is None
     source = np.r_[np.arange(100), np.tile(np.arange(n_listed), copies - 1)]
-    assert_array_equal(find_twins(data.take(source)), source)
+    assert_array_equal(find_duplicates(data.take(source)), source)
 
 
 @pytest.mark.parametrize("n_rows", [60, 3000])
 @pytest.mark.parametrize("n_columns", [1, 3, 6, 10, 16])
 def test_rows_that_coincide_by_chance_are_not(n_rows, n_columns):
     table = survey(np.random.default_rng(0), n_rows, n_columns + 1)
-    assert find_twins(rows(table[:, 1:], table[:, :1])) is None
+    assert find_duplicates(rows(table[:, 1:], table[:, :1])) is None
 
 
 def test_hidden_values_show_twins_that_few_visible_columns_cannot():
     rng = np.random.default_rng(0)
     source = np.tile(np.arange(80), 2)
     data = rows(survey(rng, 80, 2), rng.normal(size=(80, 2))).take(source)
-    assert_array_equal(find_twins(data), source)
+    assert_array_equal(find_duplicates(data), source)
 
 
 def test_a_subject_under_two_names_becomes_one_group():
     X = np.random.default_rng(0).normal(size=(60, 4))
     X[57:] = X[:3]
-    grouped, count = with_twins_grouped(rows(X, groups=np.arange(60) // 3))
+    grouped, count = with_duplicates_grouped(rows(X, groups=np.arange(60) // 3))
     assert (count, grouped.groups[57], len(set(grouped.groups))) == (6, grouped.groups[0], 19)
-    assert with_twins_grouped(grouped)[1] == 0
+    assert with_duplicates_grouped(grouped)[1] == 0
 
 
 def test_a_few_copies_do_not_make_one_site_of_all():
     X = np.random.default_rng(0).normal(size=(60, 4))
     X[[10, 20, 30, 40, 50]] = X[:5]
-    grouped, _ = with_twins_grouped(rows(X, groups=np.arange(60) // 10))
+    grouped, _ = with_duplicates_grouped(rows(X, groups=np.arange(60) // 10))
     assert len(set(grouped.groups)) == 6
     assert not grouped.groups[::10].any()

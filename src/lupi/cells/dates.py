@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from lupi.tables.options import DAY_FIRST, MONTH_FIRST
+from lupi.cells.options import DAY_FIRST, MONTH_FIRST
 
 _TIME = (
     r"(?:(?:T|,? )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?) ?"

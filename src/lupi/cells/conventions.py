@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lupi.messages import Option, quoted
-from lupi.tables.options import MARK_NAMES, TableError
-from lupi.tables.readings import Readings, Strays
+from lupi.cells.options import MARK_NAMES
+from lupi.cells.readings import Readings, Strays
+from lupi.messages import InputError, Option, quoted
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Convention:
             return self.usual
         meanings = " or ".join(shown(values[at]) for values in readings.values.values())
         one, other = (Option(self.option, MARK_NAMES.get(each, each)) for each in self.descriptions)
-        raise TableError(
+        raise InputError(
             f"{self.source}, row {row}, column {quoted(name)}: {quoted(cell)} could mean "
             f"{meanings}, and nothing else in the file tells which. Pass ",
             *(one, " or ", other, "."),

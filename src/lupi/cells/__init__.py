@@ -1,0 +1,1 @@
+"""Cells as people write them: numbers, dates, missing values, and what a table leaves open."""
