@@ -265,8 +265,8 @@ class BoostingModel(HiddenEstimator):
         if not converged:
             warn(
                 ConvergenceWarning(
-                    f"solver={self.solver!r} stopped after max_iter={self.max_iter} steps, short of "
-                    "tol. Raise max_iter or alpha, or put the columns on one scale."
+                    f"solver={self.solver!r} stopped after max_iter={self.max_iter} steps, short "
+                    "of tol. Raise max_iter or alpha, or put the columns on one scale."
                 )
             )
         self.intercept_ = coef[0]

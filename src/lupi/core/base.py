@@ -133,9 +133,9 @@ class HiddenEstimator(BaseEstimator):
     def _warn_no_hidden(self) -> None:
         warn(
             HiddenInformationWarning(
-                f"{type(self).__name__} got no hidden information, so it fits the plain model. Pass "
-                "hidden=... to fit (in a Pipeline without metadata routing, stepname__hidden=...), "
-                f"or ask for the plain model with {self._plain_advice}."
+                f"{type(self).__name__} got no hidden information, so it fits the plain model. "
+                "Pass hidden=... to fit (in a Pipeline without metadata routing, "
+                f"stepname__hidden=...), or ask for the plain model with {self._plain_advice}."
             )
         )
 

@@ -64,7 +64,7 @@ class BinaryScoreClassifier(HiddenClassifier, ScoreEstimator):
             warn(
                 HiddenInformationWarning(
                     f"In {without} of {len(parts.rows)} binary problems the rows with hidden "
-                    "information hold only one class, or there is no such row. There the terms that "
-                    "need them are left out."
+                    "information hold only one class, or there is no such row. There the terms "
+                    "that need them are left out."
                 )
             )

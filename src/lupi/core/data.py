@@ -180,7 +180,7 @@ def _warn_of_other_rows(X: Any, y: Any, hidden: Any) -> None:
         warn(
             Doubt(
                 "The indexes of y and hidden differ, and their rows are matched by position. In "
-                "cross-validation this means that hidden has another number of rows than the whole X. "
-                "If the positions are right, pass hidden.to_numpy()."
+                "cross-validation this means that hidden has another number of rows than the "
+                "whole X. If the positions are right, pass hidden.to_numpy()."
             )
         )

@@ -96,8 +96,9 @@ def _warn_of_outliers(standardized: Floats, y: Floats, weight: Floats) -> None:
     if _MOST_INFLATION * _mean_and_deviation(standardized[near], weight[near])[1] < 1:
         warn(
             Doubt(
-                f"A few values of y, such as {y[np.abs(standardized).argmax()]:g}, lie so far from the "
-                "others that they decide a least-squares model. Correct them, fit the logarithm of y, "
+                f"A few values of y, such as {y[np.abs(standardized).argmax()]:g}, lie so far from "
+                "the others that they decide a least-squares model. Correct them, fit the "
+                "logarithm of y, "
                 'or use a robust loss, as in PlainRegressor(loss="huber").'
             )
         )

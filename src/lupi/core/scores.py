@@ -160,9 +160,9 @@ class ScoreEstimator(HiddenEstimator):
         if not all(fit.converged for fit in fits):
             warn(
                 ConvergenceWarning(
-                    f"{type(self).__name__} stopped short of tol={getattr(self, 'tol', None)} after "
-                    f"{self.n_iter_.max()} iterations. Standardize the columns, or raise max_iter, tol "
-                    "or the penalty."
+                    f"{type(self).__name__} stopped short of tol={getattr(self, 'tol', None)} "
+                    f"after {self.n_iter_.max()} iterations. Standardize the columns, or raise "
+                    "max_iter, tol or the penalty."
                 )
             )
         return Predictor(scores, self._link())

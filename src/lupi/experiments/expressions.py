@@ -49,8 +49,8 @@ def read_study(folder: Path, units: Sequence[int] | None = None) -> Study:
     if not original:
         warn(
             Doubt(
-                f"CK+ has {_ORIGINAL_ROWS} labelled sequences of {len(EMOTIONS)} emotions, but this "
-                f"copy has {len(data)} of {len(data.target.classes)}."
+                f"CK+ has {_ORIGINAL_ROWS} labelled sequences of {len(EMOTIONS)} emotions, but "
+                f"this copy has {len(data)} of {len(data.target.classes)}."
             )
         )
     return Study(data, original)

@@ -122,8 +122,8 @@ class RankTransferClassifier(TwoSpaceClassifier):
         if targets.teacher and targets.margin is None:
             warn(
                 HiddenInformationWarning(
-                    f"The ranking on the hidden columns puts no pair more than {_LEAST_MARGIN} apart, "
-                    "so every pair gets the margin 1. Raise hidden_C."
+                    f"The ranking on the hidden columns puts no pair more than {_LEAST_MARGIN} "
+                    "apart, so every pair gets the margin 1. Raise hidden_C."
                 )
             )
         theta = found.theta.copy()

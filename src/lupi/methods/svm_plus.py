@@ -131,7 +131,8 @@ class SVMPlusClassifier(TiedSVMClassifier):
             warn(
                 HiddenInformationWarning(
                     f"SVM+ collapsed to w = 0{where}: to within tol, the best model ignores X and "
-                    f"leaves everything to the slack. Try {lower}{other} or, if C is tiny, a larger C."
+                    f"leaves everything to the slack. Try {lower}{other} or, if C is tiny, a "
+                    "larger C."
                 )
             )
         return predictor
