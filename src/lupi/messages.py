@@ -24,11 +24,30 @@ class Option:
         return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
 
 
+@dataclass(frozen=True)
+class Quote:
+    """The part of a message that shows a user's cell. A page, which gets shared, says `instead`.
+
+    The sentence has to read well both ways: `("It holds codes", Quote(", such as 'A7'"), ".")`.
+    Column names, class names and counts need no mark.
+    """
+
+    shown: str | Option
+    instead: str | Option = ""
+
+
+Part = str | Option | Quote
+
+
 class Message(Exception):
     """Text and options in the order in which they are read: `("Pass ", Option("sheet"), ".")`."""
 
-    def worded(self, spell: Callable[[Option], str]) -> str:
-        return "".join(spell(part) if isinstance(part, Option) else str(part) for part in self.args)
+    def worded(self, spell: Callable[[Option], str], *, quotes: bool = True) -> str:
+        parts = (
+            (part.shown if quotes else part.instead) if isinstance(part, Quote) else part
+            for part in self.args
+        )
+        return "".join(spell(part) if isinstance(part, Option) else str(part) for part in parts)
 
     def __str__(self) -> str:
         return self.worded(str)
@@ -58,7 +77,7 @@ def warn(warning: Warning) -> None:
     warnings.warn(warning, stacklevel=1 + len(list(ours)))
 
 
-def note(*parts: str | Option) -> None:
+def note(*parts: Part) -> None:
     warn(Note(*parts))
 
 

@@ -162,16 +162,12 @@ def compare_and_show(
     console.tell(table.summary())
     given = {name: getattr(table, name) for name in ("hidden", "groups", "time", "task")}
     result = in_terms_of(compare(table.X, table.y, **given, **settings), flag)
-    read = {
-        "source": table.source,
-        "target": table.y.name,
-        "left_out": table.left_out,
-        "notices": console.notices,
-    }
+    read = {"source": table.source, "target": table.y.name, "left_out": table.left_out}
     if json:
-        console.show_json(result.to_dict() | read)
+        console.show_json(result.to_dict() | read | {"notices": console.notices})
     else:
         console.show("\n" + result.to_text(warnings=False))
     if report:
-        page = result.to_html(**read, command=shlex.join(["lupi", *context.obj]))
+        command = shlex.join(["lupi", *context.obj])
+        page = result.to_html(**read, notices=console.page_notices, command=command)
         console.write_report(report, page)

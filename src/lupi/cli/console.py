@@ -19,7 +19,9 @@ from lupi.messages import Note, quoted
 BAD_INPUT = 2
 
 notices: list[str] = []
-"""What the table reader has said in this run, for the report."""
+"""The notes of this run."""
+page_notices: list[str] = []
+"""The same without the cells that they quote."""
 
 
 _failed_writes: list[OSError] = []
@@ -83,14 +85,16 @@ def messages() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):  # A name that the terminal lacks is no error.
             stream.reconfigure(errors="backslashreplace")
     notices.clear()
+    page_notices.clear()
     _failed_writes.clear()
     seen: set[str] = set()
 
     def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if (text := worded(message)) not in seen:
             seen.add(text)
-            is_notice = issubclass(category, Note)
-            notices.extend([text] * is_notice)
+            if is_notice := issubclass(category, Note):
+                notices.append(text)
+                page_notices.append(worded(message, quotes=False))
             tell(f"{'Note' if is_notice else 'Warning'}: {text}")
 
     with warnings.catch_warnings(), _stopping_as_ctrl_c():

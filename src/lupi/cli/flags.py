@@ -21,5 +21,5 @@ def flag(option: Option) -> str:
     return f"{name} {shlex.quote(text)}"
 
 
-def worded(message: object) -> str:
-    return message.worded(flag) if isinstance(message, Message) else str(message)
+def worded(message: object, *, quotes: bool = True) -> str:
+    return message.worded(flag, quotes=quotes) if isinstance(message, Message) else str(message)

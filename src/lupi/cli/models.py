@@ -35,5 +35,5 @@ def show_result(
         console.show(result.to_text())
     if report:
         command = shlex.join(["lupi", *context.obj])
-        page = result.to_html(model=str(model), notices=console.notices, command=command)
+        page = result.to_html(model=str(model), notices=console.page_notices, command=command)
         console.write_report(report, page)

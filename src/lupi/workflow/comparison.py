@@ -165,7 +165,11 @@ class Comparison(Findings):
     def _render(self, template: str, **values: Any) -> str:
         from lupi.report.comparison_page import render_comparison
 
-        return render_comparison(template, self, warnings=self.warnings, notes=self.notes, **values)
+        warnings, notes = (
+            [message.worded(self._spell, quotes=False) for message in messages]
+            for messages in (self._warnings, self._notes)
+        )
+        return render_comparison(template, self, warnings=warnings, notes=notes, **values)
 
 
 def in_terms_of(result: Comparison, spell: Callable[[Option], str]) -> Comparison:
