@@ -79,14 +79,14 @@ def test_dask_gives_the_same_figures():
         assert run(n_jobs=2, **options).to_dict() == alone
 
 
-def test_a_measurement_is_predicted_as_a_number_and_whole_numbers_stay_classes():
+def test_a_measurement_is_predicted_as_a_number_and_few_whole_numbers_stay_classes():
     for y in Y, (1e6 * Y).round():
-        with pytest.warns(Note, match="100 different numbers.*task='regression'"):
+        with pytest.warns(Note, match="100 different numbers.*task='classification'"):
             result = run(y=y, task=None, cv=2)
         assert (result.task, len(result.notes)) == ("regression", 1)
-    with pytest.warns(Note, match="Each of the 12 numbers in y is a class.*task='regression'"):
+    with pytest.warns(Note, match="4 different numbers, so each is a class.*task='regression'"):
         result = run(
-            y=np.arange(600) % 12, task=None, methods=TaughtClassifier(), cv=2, scoring="f1"
+            y=np.arange(600) % 4, task=None, methods=TaughtClassifier(), cv=2, scoring="f1"
         )
     assert result.task == "classification"
 

@@ -1,6 +1,7 @@
 """Signs that rows are repeated measurements of subjects, which no split should part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,31 @@ _FEWEST_MEASUREMENTS, _FINE_VALUES = 4, 30
 # A near twin is this much closer than farther neighbours lead one to expect, or its label is this
 # much more alike than theirs, as a share of how labels differ by chance.
 _CLOSER, _MORE_ALIKE = 1.2, 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """`groups` numbers each row's subject from 0.
+
+    `column` is their identifier's name or position, and `side` is "visible", "hidden" or "unused".
+    Both are None if the subjects show only as clusters.
+    """
+
+    groups: Indices
+    column: Any = None
+    side: str | None = None
+
+
+def find_subjects(
+    data: TrainingData, unused: Mapping[str, np.ndarray] | None = None
+) -> Subjects | None:
+    """The subjects of rows that were given no groups. `unused` are the table's other columns."""
+    if (name := subject_column(data)) is None:
+        return None
+    visible = not sparse.issparse(data.X) and name in pd.DataFrame(data.X)
+    codes = pd.factorize(pd.DataFrame(data.X if visible else data.hidden)[name])[0]
+    groups = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+    return Subjects(groups, name, "visible" if visible else "hidden")
 
 
 def subject_column(data: TrainingData) -> Any:

@@ -5,14 +5,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, PredefinedSplit, check_cv
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from lupi.core.data import TrainingData
-from lupi.core.validation import as_pandas, count_rows
+from lupi.core.task import infer_task
+from lupi.core.validation import count_rows
 from lupi.model_selection.folds import assign_folds
-from lupi.registry import CLASSIFICATION, REGRESSION
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -20,9 +19,6 @@ REPEATS, FOLDS = 4, 5
 TIME_BLOCKS = 10
 # Fewer rows of a class than this in a block of time make its score little more than noise.
 _CLASS_ROWS_PER_BLOCK = 5
-# More different numbers than this are more often a measurement than classes.
-MANY_CLASSES = 10
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 class LabelledSplit(BaseCrossValidator):
@@ -74,16 +70,6 @@ def labelled_splits(data: TrainingData, cv: Any, X: Any, groups: Any) -> list[Sp
     else:
         splits = list(_given_splits(data, cv, X, groups))
     return [_with_unlabelled(data, train, test) for train, test in splits]
-
-
-def infer_task(y: Any) -> str:
-    """Regression if y holds numbers that cannot be classes: fractions, or few that recur."""
-    known = pd.Series(np.ravel(np.asarray(as_pandas(y), dtype=object))).dropna()
-    if pd.api.types.infer_dtype(known) not in _NUMBERS:
-        return CLASSIFICATION
-    counts = known.astype(float).value_counts()
-    unique = len(counts) > MANY_CLASSES and counts.iloc[1] == 1
-    return REGRESSION if unique or (counts.index % 1 != 0).any() else CLASSIFICATION
 
 
 def is_own_cv(cv: Any) -> bool:

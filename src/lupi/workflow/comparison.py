@@ -20,9 +20,9 @@ from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
-from lupi.messages import InputError, Note, Option, listed, quoted, warn
+from lupi.core.task import infer_task, task_note
+from lupi.messages import InputError, Option, listed, quoted, warn
 from lupi.model_selection.scoring import AUC, R2, Scorer, make_scorer, needs_numbers
-from lupi.model_selection.splits import MANY_CLASSES, infer_task
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.report import comparison_wording as wording
 
@@ -296,33 +296,12 @@ def compare(
         against_name=rival_name,
         seed=_seed(random_state),
     )
-    notes = [] if task else _task_notes(data.target)
+    inferred = None if task else task_note("y", y, data.target.task)
+    notes = [inferred] if inferred else []
     for each in notes:
         warn(each)
     findings = assess(data, question, notes, n_jobs=n_jobs, progress=progress)
     return Comparison(**vars(findings))
-
-
-def _task_notes(target: Target) -> list[Note]:
-    """What was made of numbers in y, where the user did not say."""
-    if target.classes is None:
-        count = len(np.unique(target.values[target.labelled]))
-        return [
-            Note(
-                f"y holds {count:,} different numbers, so it is predicted as a number "
-                "(regression). To say so yourself, pass ",
-                *(Option("task", REGRESSION), "."),
-            )
-        ]
-    if target.classes.dtype.kind in "iuf" and len(target.classes) > MANY_CLASSES:
-        return [
-            Note(
-                f"Each of the {len(target.classes):,} numbers in y is a class of its own. To "
-                "predict it as a number, pass ",
-                *(Option("task", REGRESSION), "."),
-            )
-        ]
-    return []
 
 
 def _scorer(scoring: Any, positive: Any, target: Target) -> Scorer:

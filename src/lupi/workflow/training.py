@@ -16,9 +16,10 @@ from threadpoolctl import threadpool_limits
 from lupi import registry
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.parts import predictor_of
+from lupi.core.task import MANY_CLASSES
 from lupi.messages import InputError, Option, closest, quoted
 from lupi.model_selection.calibration import fit_temperature
-from lupi.model_selection.splits import FOLDS, MANY_CLASSES, tuning_splits
+from lupi.model_selection.splits import FOLDS, tuning_splits
 from lupi.model_selection.tuning import TUNING_FOLDS, Tuned, tune
 from lupi.predictors.links import Identity, Tempered, for_each_class
 from lupi.predictors.predictor import Predictor
