@@ -15,9 +15,9 @@ from lupi.auto.basis import Basis, weighted_sum
 from lupi.auto.rows import FoldedRows
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_robust_encoder
-from lupi.core.target import Target
+from lupi.core.likelihoods import Gaussian, Multinomial, log_loss
+from lupi.core.target import ClassTarget
 from lupi.model_selection.calibration import AffineCalibration, fit_weights
-from lupi.model_selection.likelihoods import Gaussian, Multinomial, log_loss
 from lupi.predictors.links import softmax
 from lupi.solvers.glm import solve_glm
 
@@ -165,7 +165,7 @@ def test_columns_tame_outliers_and_rare_values_and_mark_gaps(rng):
 def test_thinning_keeps_rare_classes_and_the_class_shares(rng):
     y = np.repeat([0, 1, -1], [5000, 40, 3000])
     X = rng.normal(size=(len(y), 3))
-    data = TrainingData(X, Target(y, np.arange(2)), np.ones(len(y)))
+    data = TrainingData(X, ClassTarget(y, np.arange(2)), np.ones(len(y)))
     thin = FoldedRows.arrange(X, data, None, np.random.RandomState(0)).thinned(1000)
     assert len(thin.target.values) == pytest.approx(1000, rel=0.1)
     assert np.sum(thin.target.values == 1) == 40

@@ -1,13 +1,13 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from lupi.core.target import Target
+from lupi.core.target import ClassTarget, NumberTarget
 from lupi.model_selection.folds import assign_folds, row_keys
 
 
 def folds(X, y, groups=None):
     key = row_keys(X, y >= 0, np.random.RandomState(0))
-    return assign_folds(key, Target(y, np.arange(y.max() + 1)), np.ones(len(y)), 4, groups)
+    return assign_folds(key, ClassTarget(y, np.arange(y.max() + 1)), np.ones(len(y)), 4, groups)
 
 
 def test_every_class_is_spread_evenly():
@@ -40,5 +40,5 @@ def test_groups_stay_whole_and_every_fold_has_labels():
 def test_numbers_are_spread_evenly_by_size():
     rng = np.random.default_rng(0)
     y = np.sort(rng.lognormal(size=200))
-    fold = assign_folds(rng.random(200), Target(y), np.ones(200), 4)
+    fold = assign_folds(rng.random(200), NumberTarget(y), np.ones(200), 4)
     assert all((np.bincount(tenth) == 5).all() for tenth in fold.reshape(10, 20))

@@ -8,18 +8,16 @@ import numpy as np
 from lupi.auto.estimator import AutoEstimator
 from lupi.core.base import HiddenRegressor
 from lupi.core.data import TrainingData
-from lupi.core.target import Target
+from lupi.core.target import NumberTarget
 from lupi.messages import counted, note
 from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
-from lupi.solvers.arrays import Floats, weighted_quantiles
+from lupi.solvers.arrays import Floats
 
 # A value is an outlier if it lies outside the bulk of the values by this many times their range.
 _FENCE = 3.0
 # With fewer distinct values than this, or more than this share of the rows outside, none is.
 _FEWEST_VALUES, _MOST_OUTLIERS = 8, 0.05
-# The held-out errors that a model keeps. Past this many, evenly spaced quantiles stand for them.
-_MOST_RESIDUALS = 9_999
 
 
 class AutoRegressor(HiddenRegressor, AutoEstimator):
@@ -76,14 +74,12 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
         y, weight = data.target.values[labelled], data.weight[labelled]
         standardized = np.full(len(data), np.nan)
         standardized[labelled], centre, scale = _standardize(_draw_in_outliers(y, weight), weight)
-        encoder, ensemble = self._fit_ensemble(replace(data, target=Target(standardized)))
+        encoder, ensemble = self._fit_ensemble(replace(data, target=NumberTarget(standardized)))
         self.students_ = ensemble.records("rmse", scale * np.sqrt(2 * ensemble.losses))
         checked = ensemble.rows.validation
-        errors = np.abs(data.target.values[checked] - centre - scale * ensemble.held_out[:, 0])
-        residuals = _order_statistics(
-            errors, data.weight[checked], round(ensemble.rows.count(checked))
-        )
-        return Predictor(ensemble.scores(scale, centre), Identity(residuals), encoder)
+        errors = data.target.values[checked] - centre - scale * ensemble.held_out[:, 0]
+        link = Identity.of_errors(errors, data.weight[checked], ensemble.rows.count(checked))
+        return Predictor(ensemble.scores(scale, centre), link, encoder)
 
 
 def _draw_in_outliers(y: Floats, weight: Floats) -> Floats:
@@ -122,11 +118,3 @@ def _standardize(y: Floats, weight: Floats) -> tuple[Floats, float, float]:
     centre = np.average(unit, weights=weight)
     deviation = np.sqrt(np.average((unit - centre) ** 2, weights=weight))
     return (unit - centre) / deviation, float(y.min() + span * centre), float(span * deviation)
-
-
-def _order_statistics(errors: Floats, weight: Floats, count: int) -> Floats:
-    """Sorted values of equal weight that stand for `count` observations with weighted errors."""
-    size = min(count, _MOST_RESIDUALS)
-    ranks = np.arange(1, size + 1) * (count + 1) / (size + 1)
-    # A little lower, so that rounding cannot pass on to the next error.
-    return weighted_quantiles(errors, (ranks - 1e-6) / count, weight)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lupi.core.data import EncodedHidden, TrainingData
+from lupi.core.likelihoods import Likelihood
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
 from lupi.model_selection.folds import assign_folds, row_keys
-from lupi.model_selection.likelihoods import Likelihood, likelihood_of
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -80,7 +80,7 @@ class FoldedRows:
 
     @property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.targets)
+        return self.target.likelihood
 
     @property
     def n_free(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from lupi.model_selection.likelihoods import PSEUDOCOUNT, likelihood_of, log_loss
+from lupi.core.likelihoods import PSEUDOCOUNT, likelihood_of, log_loss
 from lupi.solvers.arrays import Floats
 
 # The held-out R-squared, times the number of rows, at which the discriminants get half their say.

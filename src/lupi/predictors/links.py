@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
+
+_MOST_RESIDUALS = 9_999
 
 
 class Link:
@@ -32,6 +34,19 @@ class Identity(Link):
 
     residuals: Floats | None = None
     has_probabilities = False
+
+    @classmethod
+    def of_errors(cls, errors: Floats, weight: Floats, count: float) -> Self:
+        """From weighted held-out errors that are worth `count` observations.
+
+        Evenly spaced quantiles stand for them. With equal weights, those are the errors themselves.
+        """
+        count = round(count)
+        if not (size := min(count, _MOST_RESIDUALS)):
+            return cls(np.empty(0))
+        ranks = np.arange(1, size + 1) * (count + 1) / (size + 1)
+        # A little lower, so that rounding cannot pass on to the next error.
+        return cls(weighted_quantiles(np.abs(errors), (ranks - 1e-6) / count, weight))
 
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]

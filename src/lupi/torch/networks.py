@@ -18,7 +18,7 @@ from lupi.core import parameters as rule
 from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.target import Target
+from lupi.core.target import NumberTarget, Target
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.links import Identity, Softmax
 from lupi.predictors.predictor import Predictor
@@ -358,4 +358,4 @@ def _standardized(data: TrainingData) -> tuple[Target, float, float]:
     y, weight = data.target.values[data.labelled], data.weight[data.labelled]
     mean = float(np.average(y, weights=weight))
     scale = float(np.sqrt(np.average((y - mean) ** 2, weights=weight)))
-    return Target((data.target.values - mean) / (scale or 1.0)), mean, scale
+    return NumberTarget((data.target.values - mean) / (scale or 1.0)), mean, scale
