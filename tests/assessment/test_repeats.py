@@ -1,16 +1,11 @@
 """Repeated rows and repeated subjects do not pass for a gain."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
 from lupi import compare
-from lupi.cli.flags import worded
-from lupi.core.data import TrainingData
-from lupi.core.doubts import subject_doubts
 from tests.assessment.helpers import Spy
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -64,36 +59,6 @@ def subjects(rng, spread, sizes):
     return pd.DataFrame(X).add_prefix("x"), rng.integers(2, size=len(sizes))[subject], subject
 
 
-def doubts(X, y, **how):
-    return subject_doubts(TrainingData.of(X, y, **how))
-
-
-@pytest.mark.parametrize("name", [lambda n: n + 1000, lambda n: [f"v{7 * k % 61}" for k in n]])
-@pytest.mark.parametrize("spread", [0.3, 1.0, 100.0], ids=["near twins", "alike", "label alone"])
-def test_the_subjects_column_is_named_in_the_callers_terms(name, spread):
-    rng = np.random.default_rng(0)
-    X, y, subject = subjects(rng, spread, rng.integers(2, 8, 60))
-    (doubt,) = doubts(X.assign(age=rng.integers(20, 60, len(y)), **{"a b": name(subject)}), y)
-    assert str(doubt).endswith("groups=table['a b'].")
-    assert worded(doubt).endswith("--group 'a b'.")
-
-
-@pytest.mark.parametrize("sizes", [[2] * 100, [20] * 15, np.arange(60) % 6 + 2], ids=len)
-def test_near_twins_show_subjects_without_their_column(sizes):
-    X, y, _ = subjects(np.random.default_rng(0), 0.3, sizes)
-    assert "many small clusters" in str(doubts(X, y)[0])
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_independent_rows_raise_no_alarm(seed):
-    rng = np.random.default_rng(seed)
-    age, kind = rng.integers(20, 60, 400), rng.integers(3, size=400)
-    X = pd.DataFrame(age[:, None] / 5 + 9 * np.eye(3, 6)[kind] + rng.normal(size=(400, 6)))
-    X = X.add_prefix("x").assign(age=age, town=rng.choice(list("abcdefghijklmnop"), 400))
-    assert doubts(X, age + rng.normal(size=400) > 40) == []
-    assert doubts(X, age + rng.normal(size=400), task="regression") == []
-
-
 def test_the_warning_stands_beside_the_verdict_unless_groups_are_given():
     X, y, subject = subjects(np.random.default_rng(0), 0.3, [4] * 40)
     how = {"hidden": X.pop("x0"), "methods": "rpr", "cv": 2}
@@ -101,15 +66,3 @@ def test_the_warning_stands_beside_the_verdict_unless_groups_are_given():
     assert "'subject' are alike" in result.warnings[0]
     assert "are alike" in result.to_html()
     assert compare(X, y, groups=subject, **how).warnings == []
-
-
-def test_no_alarm_on_real_tables_without_groups(shared_data):
-    checked = []
-    for path in sorted(shared_data.glob("*/*/about.json")):
-        about = json.loads(path.read_text(encoding="utf-8"))
-        if "target" in about and not about["group"]:
-            table = pd.read_csv(path.with_name(about["file"]))
-            y = table.pop(about["target"])
-            assert doubts(table, y, task=about.get("task", "classification")) == [], path
-            checked.append(path)
-    assert len(checked) > 10

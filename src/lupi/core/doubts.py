@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.stats import chi2_contingency, mannwhitneyu, rankdata
 
 from lupi.core.data import TrainingData
-from lupi.core.subjects import has_near_duplicates, subject_column
+from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
 from lupi.messages import Doubt, Option, listed, quoted
 
@@ -43,13 +43,13 @@ def subject_doubts(data: TrainingData) -> list[Doubt]:
         "A model then recognizes the test rows' subjects from training, which can pass for a gain. "
         "If it is meant for new subjects, keep each one's rows together with "
     )
-    if (name := subject_column(data)) is not None:
+    if (found := find_subjects(data)) is None:
+        return []
+    if (name := found.column) is not None:
         sign = f"Rows with one value of {quoted(name)} are alike, as one subject's would be. "
         return [Doubt(sign, harm, Option("groups", ColumnOfTable(name)), ".")]
-    if has_near_duplicates(data):
-        sign = "The rows lie in many small clusters, as repeated measurements of subjects do. "
-        return [Doubt(sign, harm, Option("groups"), ", by the column that names the subject.")]
-    return []
+    sign = "The rows lie in many small clusters, as repeated measurements of subjects do. "
+    return [Doubt(sign, harm, Option("groups"), ", by the column that names the subject.")]
 
 
 class ColumnOfTable(str):

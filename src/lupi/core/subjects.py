@@ -1,30 +1,43 @@
-"""Signs that rows are repeated measurements of subjects, which no split should part."""
+"""Rows that are repeated measurements of subjects, which no split should part.
 
-from collections.abc import Iterator, Mapping
+A subject's rows are near copies of each other in the other visible columns, and a site's are not.
+"""
+
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import digamma, fdtrc
-from sklearn.neighbors import NearestNeighbors
 
+from lupi.core.clusters import FEWEST_COLUMNS, find_clusters
 from lupi.core.data import TrainingData
-from lupi.core.target import Target
+from lupi.core.ranks import Ranked, ranked_columns
+from lupi.messages import Note, Option, quoted
 from lupi.solvers.arrays import Floats, Indices
 
-_FEWEST_SUBJECTS = 10
-_ROWS_TO_SCAN, _COLUMNS_TO_SCAN, _ROWS_TO_PROBE = 20_000, 200, 300
-# A measurement has at least this many different values.
-_MANY_VALUES = 15
-# The intraclass correlations that betray a subject: of the label, or the mean of the measurements.
-_OF_LABEL, _OF_COLUMNS, _P_VALUE = 0.4, 0.15, 1e-6
-# Distances are taken over at least this many columns, each with this many different values.
-_FEWEST_MEASUREMENTS, _FINE_VALUES = 4, 30
-# A near twin is this much closer than farther neighbours lead one to expect, or its label is this
-# much more alike than theirs, as a share of how labels differ by chance.
-_CLOSER, _MORE_ALIKE = 1.2, 0.45
+VISIBLE, HIDDEN, UNUSED = "visible", "hidden", "unused"
+
+_FEWEST_SUBJECTS, _COLUMNS_TO_SCAN, _PAIRS_TO_SCAN = 10, 64, 400
+# The intraclass correlation of the other columns that shows subjects.
+_ALIKE = 0.7
+# Less will do for subjects of few rows, if the columns that vary within them are alike too.
+_FEW_ROWS, _OF_FEW, _OF_VARYING = 10, 0.5, 0.3
+# Where the name or the layout speaks for subjects still less will do, or that of the label.
+_OF_EXPECTED, _OF_LABEL = 0.2, 0.4
+_STANDARD_ERRORS = 4
+# Sites differ widely in size: the squared coefficient of variation beyond Poisson's is above this.
+_UNEVEN = 1.0
+# Clusters are sought in columns of this many values, in which two rows are seldom equal.
+_FINE_VALUES, _SELDOM = 30, 0.05
+
+_PERSON = "patient|subject|subj|participant|respondent|person|individual"
+_NAMES_SUBJECT = re.compile(rf"({_PERSON})[\W_]?(id|no|nr|number|code|key|name)?|id|mrn", re.I)
+_NAMES_SITE = re.compile("zip|post.?code|city|town|district|neighbo|airport|cent(re|er)|site", re.I)
+_NAMES_CODE = re.compile(r"(.*[\W_])?(?i:id|code|key)|.*[a-z](Id|ID)|(?i:id)[\W_].*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,160 +45,215 @@ class Subjects:
     """`groups` numbers each row's subject from 0.
 
     `column` is their identifier's name or position, and `side` is "visible", "hidden" or "unused".
-    Both are None if the subjects show only as clusters.
+    Both are None if the subjects show only in their measurements.
     """
 
     groups: Indices
     column: Any = None
     side: str | None = None
 
+    def note(self) -> Note:
+        """For a caller that keeps each subject together, and blanks a visible identifier."""
+        sign = (
+            "lie in small clusters, as" if self.side is None else f"share a {quoted(self.column)}:"
+        )
+        rows = np.sum(np.bincount(self.groups)[self.groups] > 1)
+        unused = ", and that column is not learnt from" * (self.side == VISIBLE)
+        return Note(
+            f"{rows:,} rows {sign} repeated measurements of {self.groups.max() + 1:,} subjects. "
+            f"Each subject is held out whole{unused}. To treat the rows as independent, pass ",
+            Option("groups", False),
+            ".",
+        )
+
 
 def find_subjects(
     data: TrainingData, unused: Mapping[str, np.ndarray] | None = None
 ) -> Subjects | None:
     """The subjects of rows that were given no groups. `unused` are the table's other columns."""
-    if (name := subject_column(data)) is None:
+    if not _is_table(data.X) or len(data) < 2 * _FEWEST_SUBJECTS:
         return None
-    visible = not sparse.issparse(data.X) and name in pd.DataFrame(data.X)
-    codes = pd.factorize(pd.DataFrame(data.X if visible else data.hidden)[name])[0]
-    groups = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
-    return Subjects(groups, name, "visible" if visible else "hidden")
+    rows = _Measurements(data)
+    sides = {
+        VISIBLE: rows.columns,
+        UNUSED: [Ranked.of(name, np.asarray(cells)) for name, cells in (unused or {}).items()],
+        HIDDEN: ranked_columns(data.hidden, _COLUMNS_TO_SCAN) if _is_table(data.hidden) else [],
+    }
+    found: list[tuple[float, Ranked, str | None]] = []
+    for side, columns in sides.items():
+        for column in filter(_recurs, columns):
+            if _is_identifier(column):
+                # It wins against a measurement that is as constant, and on a tie the visible one.
+                if likeness := rows.likeness(column, identifier=True):
+                    found.append((likeness + (0.15 if side == VISIBLE else 0.1), column, side))
+            elif side == VISIBLE and (likeness := rows.likeness(column, identifier=False)):
+                # A height or a date of birth. One that changes now and then would part a subject.
+                found.append((likeness * (1 - len(column.counts) / len(data)), column, None))
+    if not found:
+        return None if (clusters := rows.clusters()) is None else Subjects(clusters)
+    _, column, role = max(found, key=lambda each: each[0])
+    groups = pd.factorize(np.where(column.codes < 0, -1 - np.arange(len(data)), column.codes))[0]
+    return Subjects(groups, column.name, role) if role else Subjects(groups)
 
 
-def subject_column(data: TrainingData) -> Any:
-    """The name of the column whose repeated values best explain the label or the measurements."""
-    data = _sample(data)
-    columns = list(_named_columns(data))[:_COLUMNS_TO_SCAN]
-    measured = [j for j, (_, cells) in enumerate(columns) if _is_measurement(cells)]
-    ranks = _ranks([columns[j][1] for j in measured], len(data))
-    outcome = _outcome(data.target.take(np.flatnonzero(data.labelled)))
-    best, strongest = None, 1.0
-    for j, (name, cells) in enumerate(columns):
-        codes = _subject_codes(cells)
-        if codes is None:
-            continue
-        strength = _intraclass(codes[data.labelled], outcome, pooled=True)[0] / _OF_LABEL
-        others = ranks[:, [k for k, each in enumerate(measured) if each != j]]
-        if others.shape[1] >= 2:
-            strength = max(strength, _intraclass(codes, others).mean() / _OF_COLUMNS)
-        if strength > strongest:
-            best, strongest = name, strength
-    return best
+def _is_table(table: Any) -> bool:
+    return table is not None and not sparse.issparse(table) and table.ndim == 2
 
 
-def has_near_duplicates(data: TrainingData) -> bool:
-    """Whether each row's nearest neighbour is unlike the farther ones, past a subject's size."""
-    if sparse.issparse(data.X) or data.X.ndim > 2:
-        return False
-    data = _sample(data)
-    columns = [cells for _, cells in pd.DataFrame(data.X).items()][:_COLUMNS_TO_SCAN]
-    fine = [cells for cells in columns if _is_measurement(cells, _FINE_VALUES)]
-    if len(fine) < _FEWEST_MEASUREMENTS:
-        return False
-    points, rows = np.unique(_ranks(fine, len(data)), axis=0, return_index=True)
-    known = data.labelled[rows]
-    outcome = _outcome(data.target.take(rows[known]))
-    return _closeness(points) > _CLOSER or _likeness(points[known], outcome) > _MORE_ALIKE
+def _recurs(column: Ranked) -> bool:
+    """Whether many values repeat, in a tenth of the rows, and none holds much of the table."""
+    repeated, n_rows = column.counts[column.counts > 1], len(column.codes)
+    return len(repeated) >= _FEWEST_SUBJECTS and 5 * repeated.max() <= n_rows <= 10 * repeated.sum()
 
 
-def _neighbours(points: Floats) -> tuple[list[int], Floats, Indices]:
-    """Sizes k beyond a subject's, and for some rows the distances to 4k neighbours and their rows.
-
-    Neighbour 0 is the row itself.
-    """
-    sizes = [k for k in (4, 8, 16, 32) if 8 * k <= len(points)]
-    if not sizes:
-        return [], np.empty((0, 2)), np.empty((0, 2), dtype=np.intp)
-    probes = np.random.default_rng(0).permutation(points)[:_ROWS_TO_PROBE]
-    search = NearestNeighbors(n_neighbors=4 * sizes[-1] + 1, algorithm="brute").fit(points)
-    distances, rows = search.kneighbors(probes)
-    return sizes, distances, rows
+def _is_whole(column: Ranked) -> bool:
+    return (
+        column.distinct.dtype.kind in "iuf" and (column.distinct == column.distinct.round()).all()
+    )
 
 
-def _closeness(points: Floats) -> float:
-    """In a smooth distribution the distance to the k-th neighbour grows as a power of k.
-
-    The power between the k-th and the 4k-th says how close the first should be.
-    """
-    sizes, distances, _ = _neighbours(points)
-    logs, excess = np.log(distances + 1e-12), [0.0]
-    for k in sizes:
-        power = np.mean(logs[:, 4 * k] - logs[:, k]) / (digamma(4 * k) - digamma(k))
-        excess.append(np.median(logs[:, k] - logs[:, 1]) - power * (digamma(k) - digamma(1)))
-    return float(np.exp(max(excess)))
+def _is_identifier(column: Ranked) -> bool:
+    """Text; or whole numbers that count up, or are named as codes. Others may well be measured."""
+    if not _is_whole(column):
+        return not column.ordered
+    return bool(
+        any(each.fullmatch(str(column.name)) for each in (_NAMES_SUBJECT, _NAMES_CODE))
+        or np.mean(np.diff(column.distinct) == 1) >= 0.9
+        or np.mean(np.diff(column.codes) < 0) < 0.01
+    )
 
 
-def _likeness(points: Floats, outcome: Floats) -> float:
-    """How much more the first neighbour's label agrees than the k-th's, less 3 standard errors."""
-    sizes, _, rows = _neighbours(points)
-    if not sizes or not (by_chance := 2 * outcome.var(axis=0).sum()):
+class _Measurements:
+    """The visible columns and the label, by which rows are alike or not."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self.columns = ranked_columns(data.X, _COLUMNS_TO_SCAN)
+        self._labelled, self._outcome = data.labelled, data.target.ranks
+        self._rng = np.random.default_rng(0)
+
+    def likeness(self, column: Ranked, *, identifier: bool) -> float:
+        """The intraclass correlation of rows that share a value, if it shows subjects, or 0."""
+        sizes, n_rows = column.counts, len(column.codes)
+        if not identifier and sizes[sizes > 1].sum() < n_rows / 2:
+            return 0.0
+        named = identifier and bool(_NAMES_SUBJECT.fullmatch(str(column.name)))
+        # A "subject" in words may be Latin or geography, but a numbered one needs no more proof.
+        if named and all(
+            re.search(r"\d", str(each)) for each in column.distinct[:_FEWEST_SUBJECTS]
+        ):
+            return 1.0
+        others = np.array([each is not column for each in self.columns])
+        row, same, other = self._pairs(column, self._shuffled, named=named)
+        within = self._differences(row, same)
+        expected = named or (
+            (identifier or _is_whole(column)) and self._is_panel(within, len(sizes))
+        )
+        uneven = sizes.var() / sizes.mean() ** 2 - 1 / sizes.mean() > _UNEVEN
+        if not expected and (uneven or others.sum() < 3 or _NAMES_SITE.search(str(column.name))):
+            return 0.0
+        # A duplicate row shares every value, which says nothing for this column.
+        kept = ((within > 0) @ others) | named
+        within, between = np.fmax(within[kept], 0), np.fmax(self._differences(row, other)[kept], 0)
+
+        def correlation(of: np.ndarray) -> float:
+            return _correlation(within @ of, between @ of, self._spread @ of)
+
+        shared = correlation(others)
+        if expected:
+            found = shared >= _OF_EXPECTED or self._of_label(column, named=named) >= _OF_LABEL
+            return max(shared, _OF_FEW) * found
+        if not (identifier and _OF_FEW <= shared < _ALIKE):
+            return shared * (shared >= _ALIKE)
+        # A site has columns of its own, such as its place, and the rest have little to do with it.
+        varying = np.mean(within > 0, axis=0) > 0.1
+        return shared * (sizes.mean() <= _FEW_ROWS and correlation(varying) >= _OF_VARYING)
+
+    def clusters(self) -> Indices | None:
+        fine = [
+            each
+            for each, ties in zip(self.columns, self._ties, strict=True)
+            if each.ordered and len(each.counts) >= _FINE_VALUES and ties < _SELDOM
+        ]
+        if len(fine) < FEWEST_COLUMNS:
+            return None
+        points = np.column_stack([each.ranks() for each in fine])
+        order = np.argsort(~self._labelled, kind="stable")  # Of duplicates, a labelled one stays.
+        checksums = np.einsum("ij,j->i", points, self._rng.random(len(fine)))
+        _, first, which = np.unique(checksums[order], return_index=True, return_inverse=True)
+        rows = order[first]
+        labelled = np.flatnonzero(self._labelled[rows])
+        groups = find_clusters(points[rows], labelled, self._outcome[rows[labelled]])
+        return None if groups is None else groups[which[np.argsort(order)]]
+
+    def _of_label(self, column: Ranked, *, named: bool) -> float:
+        rows = self._shuffled[self._labelled[self._shuffled]]
+        row, same, other = (self._outcome[each] for each in self._pairs(column, rows, named=named))
+        within, between = (np.sum((row - each) ** 2, axis=1) for each in (same, other))
+        return _correlation(within, between, 2 * self._outcome[rows].var(axis=0).sum())
+
+    def _pairs(self, column: Ranked, rows: Indices, *, named: bool) -> tuple[Indices, ...]:
+        """Some of the shuffled `rows`, each with one of the same value, and one to set against it.
+
+        Among numbers that one has the next value, so that a smooth effect, such as that of age, is
+        not taken for a subject's.
+        """
+        rows = rows[column.codes[rows] >= 0]
+        rows = rows[np.argsort(column.codes[rows], kind="stable")]
+        codes = column.codes[rows]
+        at = self._rng.permutation(np.flatnonzero(codes[1:] == codes[:-1]))[:_PAIRS_TO_SCAN]
+        if column.ordered and not named:
+            other = (at + np.bincount(codes)[codes[at]]) % max(len(rows), 1)
+        else:
+            other = self._rng.permutation(len(rows))[: len(at)]
+        return rows[at], rows[at + 1], rows[other]
+
+    def _differences(self, a: Indices, b: Indices) -> Floats:
+        """Squared, or NaN beside a missing cell. Categories differ as ranks do on average."""
+        return np.minimum((self._cells[a] - self._cells[b]) ** 2, self._largest)
+
+    def _is_panel(self, within: Floats, n_subjects: int) -> bool:
+        """Whether a column such as the visit has few values, and no subject has one twice."""
+        expected = self._ties * np.sum(within >= 0, axis=0)
+        once = (expected >= 8) & (np.sum(within == 0, axis=0) <= expected / 20)
+        return bool(np.any(once & (self._ties * n_subjects > 1)))
+
+    @cached_property
+    def _shuffled(self) -> Indices:
+        return self._rng.permutation(len(self._labelled))
+
+    @cached_property
+    def _cells(self) -> Floats:
+        return np.column_stack(
+            [
+                each.ranks(np.nan) if each.ordered else np.where(each.codes < 0, np.nan, each.codes)
+                for each in self.columns
+            ]
+        )
+
+    @cached_property
+    def _largest(self) -> Floats:
+        return np.array([1.0 if each.ordered else 1 / 6 for each in self.columns])
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """The mean difference of two rows in each column."""
+        rows = self._shuffled[:_PAIRS_TO_SCAN]
+        return np.fmax(self._differences(rows[1:], rows[:-1]), 0).mean(axis=0)
+
+    @cached_property
+    def _ties(self) -> Floats:
+        """The probability that two rows are equal in each column."""
+        counts = [each.counts for each in self.columns]
+        return np.array([each @ (each - 1) / max(each.sum() ** 2, 1) for each in counts])
+
+
+def _correlation(within: Floats, between: Floats, spread: float) -> float:
+    """How much smaller the differences are within subjects than between them, or 0 if in doubt."""
+    gain = between - within
+    if (
+        len(gain) < _FEWEST_SUBJECTS
+        or gain.sum() <= _STANDARD_ERRORS * gain.std() * len(gain) ** 0.5
+    ):
         return 0.0
-    # Where classes are small, they would pass for subjects.
-    sizes = [k for k in sizes if 4 * k * outcome.shape[1] <= len(points)]
-    differences = np.sum((outcome[rows[:, 1:]] - outcome[rows[:, :1]]) ** 2, axis=2) / by_chance
-    gaps = [differences[:, k : 2 * k].mean(axis=1) - differences[:, 0] for k in sizes]
-    return max((gap.mean() - 3 * gap.std() / np.sqrt(len(gap)) for gap in gaps), default=0.0)
-
-
-def _outcome(target: Target) -> Floats:
-    return _ranks([pd.Series(target.values)], 0) if target.classes is None else target.matrix
-
-
-def _sample(data: TrainingData) -> TrainingData:
-    """The first rows and not random ones, since a subject's rows often stand together."""
-    return data if len(data) <= _ROWS_TO_SCAN else data.take(np.arange(_ROWS_TO_SCAN))
-
-
-def _named_columns(data: TrainingData) -> Iterator[tuple[Any, pd.Series]]:
-    for table in (data.X, data.hidden):
-        if table is not None and not sparse.issparse(table) and table.ndim == 2:
-            yield from pd.DataFrame(table).items()
-
-
-def _is_measurement(cells: pd.Series, n_values: int = _MANY_VALUES) -> bool:
-    return cells.dtype.kind in "iuf" and cells.nunique() >= n_values
-
-
-def _ranks(columns: list[pd.Series], n_rows: int) -> Floats:
-    """From 0 to 1, so that no outlier or unit counts. A missing cell is in the middle."""
-    ranked = [cells.rank(pct=True).to_numpy(float, na_value=0.5) for cells in columns]
-    return np.column_stack(ranked) if ranked else np.empty((n_rows, 0))
-
-
-def _subject_codes(cells: pd.Series) -> Indices | None:
-    """Ranks of names or whole numbers, if many repeat and none holds much of the table."""
-    if cells.dtype.kind == "f" and (cells.dropna() % 1).any():
-        return None
-    try:
-        codes = pd.factorize(cells, sort=True)[0]
-    except TypeError:
-        return None
-    counts = np.bincount(codes[codes >= 0], minlength=1)
-    repeated = counts[counts > 1]
-    enough = len(repeated) >= _FEWEST_SUBJECTS and repeated.sum() >= len(codes) / 2
-    return codes if enough and counts.max() <= len(codes) / 5 else None
-
-
-def _intraclass(codes: Indices, values: Floats, *, pooled: bool = False) -> Floats:
-    """The share of each column's variance that rows of one code have in common, or 0 if in doubt.
-
-    It compares each code with the next, so a smooth effect of a number, such as age, is not taken
-    for a subject's.
-    """
-    values, codes = values[codes >= 0], np.unique(codes[codes >= 0], return_inverse=True)[1]
-    counts = np.bincount(codes)
-    within_df, between_df = len(codes) - len(counts), len(counts) - 1
-    if min(within_df, between_df + 1) < _FEWEST_SUBJECTS:
-        return np.zeros(values.shape[1])
-    members = sparse.csr_array((1 / counts[codes], (codes, np.arange(len(codes)))))
-    means = members @ values
-    precision = 1 / (1 / counts[1:] + 1 / counts[:-1])
-    within = np.sum((values - means[codes]) ** 2, axis=0) / within_df
-    between = precision @ np.diff(means, axis=0) ** 2 / between_df
-    total = values.var(axis=0)
-    if pooled:
-        within, between, total = (each.sum(keepdims=True) for each in (within, between, total))
-    shared = np.maximum(between - within, 0) / (2 * precision.mean())
-    # Successive differences overlap, which costs a third of their degrees of freedom.
-    p_value = fdtrc(2 / 3 * between_df, within_df, between / (within + 1e-12))
-    return np.where(p_value < _P_VALUE, shared / np.maximum(total, shared + within + 1e-12), 0.0)
+    # Where nearly all is smooth, little is left to be a subject's own.
+    return float(gain.mean() / max(between.mean(), spread / 2))

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri
-from scipy.stats import rankdata
 
 from lupi.core.data import pick_rows
+from lupi.core.ranks import ranked_columns
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Note, Option
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -19,7 +19,7 @@ from lupi.solvers.arrays import Floats
 # More different whole numbers than this are a quantity.
 MANY_CLASSES = 10
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_ROWS_TO_SCAN, _COLUMNS_TO_SCAN, _CATEGORIES_TO_SCAN = 3000, 256, 30
+_ROWS_TO_SCAN, _COLUMNS_TO_SCAN, _CATEGORIES_TO_SCAN = 3000, 256, 12
 # A code has at least this many rows, and such codes hold this share of the rows.
 _ROWS_PER_CODE, _COVERED = 3, 0.8
 # Most successive codes differ at this level of significance, and by this share of what any two do.
@@ -106,16 +106,13 @@ def _scores(table: Any) -> Floats:
     if sparse.issparse(table):
         fullest = np.argsort(-np.bincount(table.tocsr().indices), kind="stable")
         table = table[:, fullest[:_COLUMNS_TO_SCAN]].toarray()
-    if not isinstance(table, pd.DataFrame):
-        table = pd.DataFrame(table.reshape(len(table), -1)).infer_objects()
-    blocks = [np.empty((len(table), 0))]
-    for _, cells in table.iloc[:, :: 1 + table.shape[1] // (_COLUMNS_TO_SCAN + 1)].items():
-        if cells.dtype.kind in "biufmM":
-            block = rankdata(pd.factorize(cells, sort=True)[0])[:, None]
+    blocks = [np.empty((table.shape[0], 0))]
+    for column in ranked_columns(table, _COLUMNS_TO_SCAN):
+        if column.ordered:
+            block = column.ranks()[:, None]
         else:
-            text = cells.astype(str)
-            commonest = text.value_counts().index[:_CATEGORIES_TO_SCAN]
-            block = commonest.get_indexer(text)[:, None] == np.arange(len(commonest))
-        if variance := block.var(axis=0).sum():
+            commonest = np.argsort(-column.counts, kind="stable")[:_CATEGORIES_TO_SCAN]
+            block = column.codes[:, None] == commonest
+        if (variance := block.var(axis=0).sum()) > 1e-12:
             blocks.append(block / np.sqrt(variance))
     return np.hstack(blocks)
