@@ -57,12 +57,13 @@ def test_evidence_equals_the_gaussian_integral(rng, width):
 
 
 @pytest.mark.parametrize(
-    ("container", "own_columns"), [(np.array, False), (np.array, True), (sparse.csr_array, False)]
+    ("container", "span"), [(np.array, False), (np.array, True), (sparse.csr_array, True)]
 )
-def test_features_reproduce_the_kernel_and_the_model(rng, container, own_columns):
+def test_features_reproduce_the_kernel_and_the_model(rng, container, span):
     landmarks, X = rng.normal(size=(20, 6)), rng.normal(size=(9, 6))
     emphasis = rng.uniform(size=6)
-    basis = Basis(container(landmarks), emphasis, np.ones(6), own_columns=own_columns)
+    span = container(rng.normal(size=(8, 6))) if span else None
+    basis = Basis(container(landmarks), emphasis, np.ones(6), span)
     A, B = (rows * np.sqrt(emphasis / emphasis.sum()) for rows in (X, landmarks))
     features = basis.features(container(X))
     expected = 0.3 * A @ B.T + rbf_kernel(A, B, gamma=0.4)
@@ -75,9 +76,9 @@ def test_features_reproduce_the_kernel_and_the_model(rng, container, own_columns
 
 def test_merged_models_equal_their_sum(rng):
     landmarks, X = rng.normal(size=(20, 6)), rng.normal(size=(2100, 6))
-    bases = [Basis(landmarks, rng.uniform(size=6), np.ones(6), own_columns=False) for _ in "abc"]
+    bases = [Basis(landmarks, rng.uniform(size=6), np.ones(6)) for _ in "abc"]
     parts = [
-        (bases[index].model(rng.normal(size=(20, 3)), rng.normal(size=3)), weight)
+        (bases[index].model(rng.normal(size=(26, 3)), rng.normal(size=3)), weight)
         for index, weight in [(0, 0.5), (1, 0.2), (0, 0.3), (2, 0.0)]
     ]
     matrix, shift = rng.normal(size=(3, 3)), rng.normal(size=3)

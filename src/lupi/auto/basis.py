@@ -10,8 +10,8 @@ from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotrf
 
 from lupi.predictors.kernels import Kernel
-from lupi.predictors.terms import KernelTerm, Linear, Term
-from lupi.solvers.arrays import Floats, Matrix
+from lupi.predictors.terms import LandmarkTerm, Linear, Term
+from lupi.solvers.arrays import Floats, Indices, Matrix, dense
 
 # Up to this many columns, a dense copy is no larger than the kernel features made from it.
 NARROW = 400
@@ -27,7 +27,7 @@ _FLOOR = 0.1
 
 @dataclass(frozen=True)
 class KernelScores:
-    """Scores: a linear function plus Gaussian kernels at landmark rows."""
+    """Scores: a linear function plus Gaussian kernels at landmarks."""
 
     linear: Floats
     intercept: Floats
@@ -46,10 +46,15 @@ class KernelScores:
     def terms(self) -> list[Term]:
         """The same function for a predictor, which holds every constant."""
         kernels = [
-            KernelTerm(Kernel("rbf", _GAMMA), self.landmarks, dual_coef.T, np.sqrt(metric))
+            LandmarkTerm(Kernel("rbf", _GAMMA), self.landmarks, dual_coef.T, np.sqrt(metric))
             for metric, dual_coef in zip(self.metrics, self.dual_coef, strict=True)
         ]
         return [Linear(self.linear.T, self.intercept), *kernels]
+
+    def holding(self, columns: np.ndarray, row: Floats) -> "KernelScores":
+        """With a linear part that takes the masked `columns` to have the values in `row`."""
+        intercept = self.intercept + (columns * row) @ self.linear
+        return replace(self, linear=np.where(columns[:, None], 0, self.linear), intercept=intercept)
 
     def mapped(self, matrix: Floats, shift: Floats) -> "KernelScores":
         """The function `self(X) @ matrix + shift`."""
@@ -90,38 +95,47 @@ def scores_of_each(models: Sequence[KernelScores], X: Matrix) -> Floats:
 
 
 class Basis:
-    """Nystroem features: exact for the landmarks, and an approximation for other rows.
+    """Nystroem features of the Gaussian kernel at `landmarks`, and features of the linear one.
 
-    `emphasis` weights the columns. With `own_columns`, the linear part is the columns themselves,
-    and so exact for every row.
+    `emphasis` weights the columns. The linear features are the columns themselves, or coordinates
+    in the span of the rows of `span`. A model holds the landmarks, and nothing of `span`.
     """
 
     def __init__(
-        self, landmarks: Matrix, emphasis: Floats, variance: Floats, *, own_columns: bool
+        self, landmarks: Matrix, emphasis: Floats, variance: Floats, span: Matrix = None
     ) -> None:
         self._landmarks = landmarks
         self._metric = emphasis / max(float(emphasis @ variance), 1e-12)
-        self._own_columns = own_columns and len(emphasis) <= NARROW
-        kernel = _kernel(landmarks, landmarks, self._metric, linear=not self._own_columns)
-        kernel.flat[:: len(kernel) + 1] += _JITTER
-        self._factor, _ = dpotrf(kernel.T, lower=True, overwrite_a=True)
+        self._factor = _cholesky(_kernel(landmarks, landmarks, self._metric))
+        self._span = None if span is None else scaled(span, _LINEAR * self._metric)
+        if span is not None:
+            self._span_factor = _cholesky(dense(span @ self._span.T))
 
     def features(self, X: Matrix) -> Floats:
-        kernel = _kernel(X, self._landmarks, self._metric, linear=not self._own_columns)
-        features = dtrsm(1.0, self._factor, kernel.T, lower=True, overwrite_b=True).T
-        if not self._own_columns:
-            return features
-        return np.hstack([features, X * np.sqrt(_LINEAR * self._metric)])
+        gaussian = _whitened(_kernel(X, self._landmarks, self._metric), self._factor)
+        if self._span is None:
+            return np.hstack([gaussian, dense(X) * np.sqrt(_LINEAR * self._metric)])
+        return np.hstack([gaussian, _whitened(dense(X @ self._span.T), self._span_factor)])
 
     def model(self, coef: Floats, intercept: Floats) -> KernelScores:
         """The function `features(X) @ coef + intercept`."""
         size = len(self._factor)
         dual_coef = dtrsm(1.0, self._factor, coef[:size], lower=True, trans_a=True)
-        if self._own_columns:
+        if self._span is None:
             linear = np.sqrt(_LINEAR * self._metric)[:, None] * coef[size:]
         else:
-            linear = _LINEAR * self._metric[:, None] * (self._landmarks.T @ dual_coef)
+            of_rows = dtrsm(1.0, self._span_factor, coef[size:], lower=True, trans_a=True)
+            linear = self._span.T @ of_rows
         return KernelScores(linear, intercept, self._landmarks, [self._metric], [dual_coef])
+
+
+def _cholesky(kernel: Floats) -> Floats:
+    kernel.flat[:: len(kernel) + 1] += _JITTER
+    return dpotrf(kernel.T, lower=True, overwrite_a=True)[0]
+
+
+def _whitened(kernel: Floats, factor: Floats) -> Floats:
+    return dtrsm(1.0, factor, kernel.T, lower=True, overwrite_b=True).T
 
 
 def variances(X: Matrix, weight: Floats) -> Floats:
@@ -129,11 +143,22 @@ def variances(X: Matrix, weight: Floats) -> Floats:
     return np.maximum(_squares(X).T @ share - (X.T @ share) ** 2, 0)
 
 
-def relevance(X: Matrix, targets: Floats, weight: Floats) -> Floats:
-    """A weight for each column: mostly its squared correlation with the targets, with a floor."""
+def most_varied(variance: Floats) -> Indices:
+    """The positions of the NARROW columns of the largest variance, in their order."""
+    return np.sort(np.argsort(-variance.round(9), kind="stable")[:NARROW])
+
+
+def checksums(X: Matrix) -> Floats:
+    """A number for each row, the same for equal rows, which a BLAS product would not ensure."""
+    factors = np.sin(1.0 + np.arange(X.shape[1]))
+    return X @ factors if sparse.issparse(X) else np.einsum("ij,j->i", X, factors)
+
+
+def relevance(X: Matrix, targets: Floats, weight: Floats, ignored: np.ndarray) -> Floats:
+    """A weight for each column: a floor, and unless it is `ignored` its squared correlation."""
     share = weight / weight.sum()
     covariance = X.T @ (share[:, None] * (targets - share @ targets))
-    strength = np.sum(covariance**2, axis=1) / (variances(X, weight) + 1e-6)
+    strength = ~ignored * np.sum(covariance**2, axis=1) / (variances(X, weight) + 1e-6)
     return _FLOOR + (1 - _FLOOR) * strength / (strength.mean() + 1e-12)
 
 
@@ -141,15 +166,18 @@ def _squares(X: Matrix) -> Matrix:
     return X.power(2) if sparse.issparse(X) else X * X
 
 
-def _kernel(X: Matrix, landmarks: Matrix, metric: Floats, *, linear: bool = False) -> Floats:
-    if sparse.issparse(X):
-        products = (X @ landmarks.multiply(metric).T).toarray()
-    else:
-        products = X @ (landmarks * metric).T
-    kernel = np.multiply(products, 2 * _GAMMA, out=None if linear else products)
-    kernel -= _GAMMA * (_squares(X) @ metric)[:, None]
+def scaled(X: Matrix, factors: Floats) -> Matrix:
+    return X.multiply(factors).tocsr() if sparse.issparse(X) else X * factors
+
+
+def _kernel(X: Matrix, landmarks: Matrix, metric: Floats) -> Floats:
+    own = _GAMMA * (_squares(X) @ metric)
+    if sparse.issparse(landmarks):
+        # Drawn landmarks fill a few columns, in which a sparse product is many times slower.
+        used = np.flatnonzero(np.bincount(landmarks.indices))
+        if len(used) <= NARROW:
+            X, landmarks, metric = dense(X[:, used]), dense(landmarks[:, used]), metric[used]
+    kernel = dense(X @ scaled(landmarks, 2 * _GAMMA * metric).T)
+    kernel -= own[:, None]
     kernel -= _GAMMA * (_squares(landmarks) @ metric)
-    np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
-    if linear:
-        kernel += _LINEAR * products
-    return kernel
+    return np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)

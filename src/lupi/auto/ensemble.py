@@ -80,9 +80,11 @@ def fit_ensemble(rows: FoldedRows, seed: int) -> Ensemble:
             if model.trees is not None:
                 trees.append(replace(model.trees, weights=share * model.trees.weights))
     losses = [rows.likelihood.loss(each, targets, weight / weight.sum()) for each in held_out]
+    taught = any(member.uses_hidden for member, w in zip(members, weights, strict=True) if w)
+    lone = rows.lone_columns(rows.has_target if taught else rows.labelled)
     return Ensemble(
         rows,
-        weighted_sum(smooth),
+        weighted_sum(smooth).holding(*lone),
         joined(trees) if trees else None,
         np.tensordot(weights, held_out, 1) + offset,
         members,

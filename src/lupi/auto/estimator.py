@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from lupi.auto.basis import NARROW
+from lupi.auto.basis import NARROW, scaled
 from lupi.auto.ensemble import Ensemble, fit_ensemble
 from lupi.auto.rows import FoldedRows
 from lupi.auto.screening import Screen
@@ -96,8 +96,9 @@ class AutoEstimator(HiddenEstimator):
             )
         with _one_blas_thread():
             encoder, X = fit_robust_encoder(_dense_if_narrow(data.X), data.weight, **_VISIBLE)
-            rows = _with_hidden(FoldedRows.arrange(X, data, grouped.groups, rng), data)
-            return encoder, fit_ensemble(rows, int(rng.randint(2**30)))
+            rows = FoldedRows.arrange(X, data, grouped.groups, rng)
+            encoder, rows = _without_lone_columns(encoder, rows)
+            return encoder, fit_ensemble(_with_hidden(rows, data), int(rng.randint(2**30)))
 
     def _answer(self, question: str, X: Any, **given: Any) -> Any:
         with _one_blas_thread():
@@ -108,6 +109,22 @@ class AutoEstimator(HiddenEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+
+def _without_lone_columns(encoder: Encoder, rows: FoldedRows) -> tuple[Encoder, FoldedRows]:
+    """Blank the columns that only one row has, whose means and scales would spell out that row."""
+    lone, _ = rows.lone_columns(np.ones(len(rows.key), dtype=bool))
+    lone[len(encoder.mean) :] = False  # The indicators of missing cells have neither.
+    if not lone.any():
+        return encoder, rows
+    kept = ~lone[: len(encoder.mean)]
+    encoder = replace(
+        encoder,
+        mean=np.where(kept, encoder.mean, 0.0),
+        scale=np.where(kept, encoder.scale, 1.0),
+        weights=np.where(kept, 1.0 if encoder.weights is None else encoder.weights, 0.0),
+    )
+    return encoder, replace(rows, X=scaled(rows.X, ~lone))
 
 
 def _with_hidden(rows: FoldedRows, data: TrainingData) -> FoldedRows:

@@ -35,7 +35,7 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
     use_hidden : bool, default=True
         False leaves out the teacher's students and changes nothing else: the baseline for a gain.
     random_state : int, RandomState or None, default=0
-        Decides the folds, the kernels' landmark rows and the trees' columns. The number of
+        Decides the folds, the kernels' landmarks and the trees' columns. The number of
         threads never changes the model.
 
     Attributes

@@ -12,7 +12,7 @@ from lupi.core.likelihoods import Likelihood
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
 from lupi.model_selection.folds import assign_folds, row_keys
-from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.arrays import Floats, Indices, Matrix, dense, is_sparse
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -134,7 +134,7 @@ class FoldedRows:
         assert self.hidden is not None
         return take_rows(self.hidden.values, np.flatnonzero(mask[self.hidden.rows]))
 
-    def landmarks(self, mask: Mask, size: int) -> Mask:
+    def distinct(self, mask: Mask, size: int) -> Mask:
         """A mask of up to `size` distinct rows from those in `mask`, labelled ones first."""
         rows = np.flatnonzero(mask)
         rows = rows[np.argsort(~self.labelled[rows], kind="stable")]
@@ -142,6 +142,17 @@ class FoldedRows:
         chosen = np.zeros_like(mask)
         chosen[rows[np.argsort(~self.labelled[rows], kind="stable")[:size]]] = True
         return chosen
+
+    def lone_columns(self, mask: Mask) -> tuple[Mask, Floats]:
+        """The columns in which all but at most one of these rows agree, and the values agreed on.
+
+        Whatever a model learnt of such columns would describe that one row.
+        """
+        rows = np.flatnonzero(mask)
+        X = self.X[rows[np.unique(self.key[rows], return_index=True)[1]]]
+        usual = np.zeros(X.shape[1]) if is_sparse(X) else np.median(X[:3], axis=0)
+        others = np.ravel(dense((X != 0 if is_sparse(X) else usual != X).sum(axis=0)))
+        return (others <= 1) & (X.shape[0] >= FEWEST_ROWS), usual
 
     def thinned(self, size: int) -> "FoldedRows":
         """About `size` rows, reweighted. Large classes give way first, and rare ones stay whole."""

@@ -61,8 +61,8 @@ class Samples:
     @cached_property
     def features(self) -> Floats:
         rows = self.rows
-        is_landmark = rows.landmarks(np.ones(len(rows.key), dtype=bool), _LANDMARKS)
-        return View(rows.X, rows.weight, is_landmark, _LANDMARKS).features
+        chosen = rows.distinct(np.ones(len(rows.key), dtype=bool), _LANDMARKS)
+        return View(rows.X, rows.weight, rows.X[chosen], chosen).features
 
     @cached_property
     def ridges(self) -> list[Ridge]:

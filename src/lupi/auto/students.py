@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from lupi.auto.basis import Basis, KernelScores, relevance, variances
+from lupi.auto.basis import NARROW, Basis, KernelScores, relevance, variances
+from lupi.auto.landmarks import draw_landmarks
 from lupi.auto.ridge import Ridge
 from lupi.auto.rows import FoldedRows, Mask, SoftTargets
 from lupi.solvers.arrays import Floats, Matrix
 
-_LANDMARKS = 256
+# Among many columns, landmarks resolve little curvature, however many they are.
+_LANDMARKS, _WIDE_LANDMARKS = 256, 64
+# The rows whose span holds the linear part, where the columns are too many to be its features.
+_SPAN = 256
 # The hidden columns' kernel has this many landmarks for each column, and at most this many.
 _LANDMARKS_PER_HIDDEN_COLUMN, _HIDDEN_LANDMARKS = 16, 128
 # The multiples of the penalty that held-out groups may ask for.
@@ -18,14 +22,22 @@ _ODDS_PER_ROW, _LEAST_ODDS = 0.1, 0.001
 
 
 class View:
-    """One block of columns, visible or hidden, with the kernel features of its `used` rows."""
+    """One block of columns, visible or hidden, with the kernel features of its `used` rows.
+
+    If the columns are many, the linear kernel is exact only for the rows in the mask `span`.
+    """
 
     def __init__(
-        self, values: Matrix, weight: Floats, is_landmark: Mask, size: int, used: Mask | None = None
+        self,
+        values: Matrix,
+        weight: Floats,
+        landmarks: Matrix,
+        span: Mask,
+        used: Mask | None = None,
     ) -> None:
-        self._landmarks = values[is_landmark]
+        self._landmarks = landmarks
         self._variance = variances(values, weight)
-        self._own_columns = is_landmark.sum() == size
+        self._span = values[span] if values.shape[1] > NARROW else None
         self.basis = self.emphasizing(np.ones(values.shape[1]))
         if used is None or used.all():
             self.features = self.basis.features(values)
@@ -35,14 +47,15 @@ class View:
             self.features[used] = features
 
     def emphasizing(self, emphasis: Floats) -> Basis:
-        return Basis(self._landmarks, emphasis, self._variance, own_columns=self._own_columns)
+        return Basis(self._landmarks, emphasis, self._variance, self._span)
 
 
 def hidden_view(rows: FoldedRows) -> View:
+    """Its landmarks are training rows, since no model of the hidden columns outlives the fit."""
     H = rows.hidden_of(rows.observed)
     size = min(_HIDDEN_LANDMARKS, _LANDMARKS_PER_HIDDEN_COLUMN * H.shape[1])
-    is_landmark = rows.landmarks(rows.observed, size)[rows.observed]
-    return View(H, rows.weight[rows.observed], is_landmark, size)
+    chosen = rows.distinct(rows.observed, size)[rows.observed]
+    return View(H, rows.weight[rows.observed], H[chosen], chosen)
 
 
 class KernelStudents:
@@ -50,8 +63,11 @@ class KernelStudents:
 
     def __init__(self, rows: FoldedRows) -> None:
         self._rows = rows
-        is_landmark = rows.landmarks(np.ones(len(rows.target), dtype=bool), _LANDMARKS)
-        self.view = View(rows.X, rows.weight, is_landmark, _LANDMARKS, rows.has_target)
+        span = rows.distinct(rows.has_target, _SPAN)
+        landmarks = draw_landmarks(
+            rows, _WIDE_LANDMARKS if rows.X.shape[1] > NARROW else _LANDMARKS
+        )
+        self.view = View(rows.X, rows.weight, landmarks, span, rows.has_target)
         self._ridges: dict[bytes, Ridge] = {}
 
     def ridge(self, train: Mask) -> Ridge:
@@ -77,7 +93,8 @@ class KernelStudents:
         """A column counts by its correlation with the targets."""
         train, _, targets = soft
         X, weight = self._rows.X[train], self._rows.weight[train]
-        basis = self.view.emphasizing(relevance(X, targets[train], weight))
+        lone, _ = self._rows.lone_columns(train)
+        basis = self.view.emphasizing(relevance(X, targets[train], weight, lone))
         return basis.model(*Ridge(basis.features(X), weight).solve(targets[train], penalty))
 
     def of_residuals(self, usable: Mask, fitted: list[Floats]) -> list[KernelScores]:

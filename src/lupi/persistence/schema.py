@@ -32,6 +32,7 @@ ABSENT = Record("absent", {})
 _NONE, _ARRAY, _NUMBER = type(None), np.ndarray, float | int
 _MATRIX = _ARRAY | sparse.csr_array | sparse.csr_matrix
 _TERM: Any = Callable
+_KERNEL_TERM = {"kernel": Kernel, "support": _MATRIX, "dual_coef": _ARRAY, "scales": _ARRAY | _NONE}
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,8 @@ PARTS = {
     "linear": Part(terms.Linear, {"coef": _ARRAY, "intercept": _ARRAY}),
     "constant": Part(terms.Constant, {"values": _ARRAY}),
     "kernel": Part(Kernel, {"function": str, "gamma": _NUMBER, "degree": int, "coef0": _NUMBER}),
-    "kernel_term": Part(
-        terms.KernelTerm,
-        {"kernel": Kernel, "support": _MATRIX, "dual_coef": _ARRAY, "scales": _ARRAY | _NONE},
-    ),
+    "kernel_term": Part(terms.KernelTerm, _KERNEL_TERM),
+    "landmark_term": Part(terms.LandmarkTerm, _KERNEL_TERM),
     "trees": Part(
         Trees,
         dict.fromkeys(("roots", "feature", "threshold", "children", "leaves", "weights"), _ARRAY),

@@ -58,6 +58,10 @@ class KernelTerm:
         return X.multiply(self.scales).tocsr() if is_sparse(X) else X * self.scales
 
 
+class LandmarkTerm(KernelTerm):
+    """A kernel term whose `support` was drawn at random, and so holds no training row."""
+
+
 @dataclass(frozen=True, eq=False)
 class Constant:
     """The same values in every row."""
