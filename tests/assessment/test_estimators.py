@@ -124,7 +124,7 @@ def test_images_keep_their_shape_for_who_takes_them_and_are_flattened_for_the_re
     assert result.table.loc["control", "gain"] < 0 < result.gain < result.table["gain"].max()
     assert result.table.loc["ceiling", "score"] > 0.85
     assert (len(result.curves), result.data.visible.count, result.data.hidden.count) == (4, 30, 4)
-    assert "<td>30" in result.to_html()
+    assert "The gain by labelled rows" in result.to_html()
 
 
 def test_the_marks_of_free_text_follow_their_columns():

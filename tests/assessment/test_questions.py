@@ -37,7 +37,7 @@ def test_blocks_tell_the_useful_column_from_noise_in_every_output():
     assert plain["blocks"][2] == {"block": "lab", **blocks.loc["lab"]}
     assert f"lab          {blocks.loc['lab', 'gain']:+.4f}" in str(result)
     page = result.to_html()
-    assert (page.count("<img"), page.count("<td>&lt;i&gt;stay")) == (2, 1)
+    assert page.count(">&lt;i&gt;stay") == 4  # In two charts, the table and the columns.
 
 
 def test_a_block_is_the_comparison_with_its_columns_alone_at_a_higher_confidence():

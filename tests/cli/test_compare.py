@@ -39,7 +39,7 @@ def test_blocks_against_and_test_give_the_numbers_of_the_library(run, table):
     assert all(printed[key] == expected[key] for key in ("test", "blocks", "against", "table"))
     assert printed["left_out"]["old"] == "the predictions to beat"
     page = Path("r.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("<td>lab_*</td>", "than old.", "corrected-t"))
+    assert all(words in page for words in (">lab_*<", "than old.", "corrected-t"))
 
 
 @pytest.mark.parametrize(

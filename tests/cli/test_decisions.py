@@ -1,13 +1,11 @@
 """The commands that take a model to a decision: evaluate, explain, export, cutoffs and numbers."""
 
-import base64
 import io
 import json
 import re
 import warnings
 from functools import cache
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -164,10 +162,7 @@ def test_users_text_stays_text(run):
         page, said = Path("r.html").read_text(encoding="utf-8"), said + result.out + result.err
         assert "&lt;script&gt;" in page
         assert not re.search("<script|<b>|1</td>\x07", page)
-        images = re.findall(r'base64,([^"]+)"', page)
-        drawn = ["".join(ElementTree.fromstring(base64.b64decode(i)).itertext()) for i in images]
-        assert len(drawn) == 5
-        assert any("=1+1</td>" in text for text in drawn)
+        assert "=1+1&lt;/td&gt;" in page
     assert "\x07" not in said
     assert "'=1+1" in Path("c.csv").read_text(encoding="utf-8")
 

@@ -1,8 +1,5 @@
-import base64
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,22 +13,16 @@ MARKUP = '<b id="{}">&amp; $\\oops$ 名'
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.images, self.text = [], [], []
+        self.tags, self.addresses, self.text = [], [], []
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
-        self.images += [value for name, value in attributes if name in ("src", "href")]
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
         if self.lasttag not in ("style", "title") and data.strip():
             self.text.append(data.strip())
-
-
-def words_in(image):
-    kind, content = image.split(",")
-    assert kind == "data:image/svg+xml;base64"
-    return " ".join(ElementTree.fromstring(base64.b64decode(content)).itertext())
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +48,8 @@ def page(result):
 
 
 def test_the_verdict_comes_first(result, page):
-    assert page.text[0] == "The hidden columns help."
-    assert " ".join(page.text[:2]) == result.sentence
+    assert page.text[0] == f"The hidden columns help in predicting '{MARKUP.format('target')}'."
+    assert f"The hidden columns help. {page.text[1]}" == result.sentence
 
 
 def test_every_name_is_shown_as_text(page):
@@ -83,26 +74,22 @@ def test_the_page_says_what_was_read(page):
     assert page.text[page.text.index(MARKUP.format("column")) + 1] == "25% missing"
 
 
-def test_the_page_is_self_contained_with_a_plot_of_the_gains_and_of_each_curve(page):
+def test_the_page_is_self_contained_with_a_chart_of_the_gains_and_two_of_each_curve(page):
     assert not {"script", "link", "iframe"} & set(page.tags)
-    gains, labelled, shares = map(words_in, page.images)
-    assert all(name in gains for name in (MARKUP.format("m"), "control", "ceiling"))
-    assert "Labelled rows" in labelled
-    assert "Hidden rows kept" in shares
+    assert page.addresses == []
+    assert page.tags.count("figure") == 5
+    assert {"control (shuffled)", "Labelled rows", "Hidden rows kept"} <= set(page.text)
 
 
-def test_a_distant_ceiling_gets_its_own_scale_and_rendering_changes_no_setting():
+@pytest.mark.filterwarnings("ignore::lupi.messages.Doubt")
+def test_a_distant_ceiling_gets_its_own_scale():
     X, y, _ = margin_problem(400, 3)
     result = compare(X, y, hidden=y, methods=RPRClassifier(alpha=10.0, coupling=0.1), cv=5)
-    settings = matplotlib.rcParams.copy()
-    html = result.to_html()
-    assert "own scale" in words_in(Page(html).images[0])
-    assert html == result.to_html()
-    assert matplotlib.rcParams.copy() == settings
+    assert "The ceiling, on its own scale" in Page(result.to_html()).text
 
 
-def test_a_notebook_gets_a_fragment_that_restyles_nothing(result):
+def test_a_notebook_gets_a_fragment(result):
     fragment = Page(result._repr_html_())
     assert " ".join(fragment.text[:2]) == result.sentence
     assert "table" in fragment.tags
-    assert not {"html", "style", "b"} & set(fragment.tags)
+    assert not {"html", "b"} & set(fragment.tags)

@@ -86,7 +86,7 @@ def test_several_classes_of_a_format_1_model():
     assert result.drift == []
     moved = lupi.evaluate(model, X.assign(size=X["size"] + 4, colour="green"), y)
     assert [drift.column for drift in moved.drift] == ["colour", "size"]
-    assert moved.to_html().count("<img") == 5
+    assert moved.to_html().count("<figure>") == 5
 
 
 def test_numbers_have_scikit_learns_scores(regressor):

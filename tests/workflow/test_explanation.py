@@ -16,7 +16,7 @@ from lupi.messages import Note
 from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::lupi.cells.options.Note")
+pytestmark = pytest.mark.filterwarnings("ignore::lupi.messages.Note")
 
 
 def enumerated(predict, X, background):
@@ -110,7 +110,7 @@ def test_a_large_background_is_stood_for_by_rows_of_the_same_mean(wide):
         result = lupi.explain(model, X.iloc[0].to_dict(), background=X)
     assert result.baseline == pytest.approx(model.predict_proba(X)[:, 1].mean(), abs=0.002)
     assert "Contribution" in result.to_text()
-    assert "<img" in result._repr_html_()
+    assert "Baseline" in result._repr_html_()
 
 
 def test_what_is_needed_is_asked_for(wide):

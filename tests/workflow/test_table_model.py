@@ -22,7 +22,7 @@ from lupi.tables import new_rows, sources
 from tests.persistence.make_saved_models import FOLDER
 from tests.tables.samples import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::lupi.cells.options.Note")
+pytestmark = pytest.mark.filterwarnings("ignore::lupi.messages.Note")
 
 TRAIN, NEW = patients(), patients(30, seed=1)
 VISIBLE = ["age", "dose", "town", "seen"]

@@ -21,6 +21,7 @@ class Contributions:
     contributions: pd.DataFrame
     predictions: pd.Series
     values: pd.DataFrame
+    row_labels: list[Any]
     scale: str
     positive: Any
     exact: bool

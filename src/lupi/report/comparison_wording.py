@@ -5,16 +5,35 @@ from typing import Any
 
 from lupi.assessment.experiment import CEILING, CONTROL, HIDDEN_SHARE, LABELLED_ROWS
 from lupi.assessment.inference import CORRECTED_T, POWERED, ROW_WISE
-from lupi.assessment.result import Findings
-from lupi.report.text import INTERVAL, Rounding, aligned, p_value, score_title, wrapped
+from lupi.assessment.result import ColumnSummary, Findings
+from lupi.report.outcomes import outcome_of
+from lupi.report.text import (
+    INTERVAL,
+    Rounding,
+    aligned,
+    named,
+    p_value,
+    percent,
+    score_title,
+    wrapped,
+)
 
 CURVE_TITLES = {LABELLED_ROWS: "Labelled rows", HIDDEN_SHARE: "Hidden rows kept"}
 
 _HEADLINES = {
-    "helps": "The hidden columns help.",
-    "hurts": "The hidden columns hurt.",
-    "no evidence": "There is no evidence that the hidden columns help.",
+    "helps": "The hidden columns help{}.",
+    "hurts": "The hidden columns hurt{}.",
+    "no evidence": "There is no evidence that the hidden columns help{}.",
 }
+_COLOURS = {
+    "helps": "Green means that the whole interval is above zero.",
+    "hurts": "Red means that the whole interval is below zero.",
+    "no evidence": "Grey means that the interval includes zero.",
+}
+_AUTO = (
+    "auto is lupi's default method. It blends linear, kernel and tree models, and lets the hidden "
+    "columns teach them as far as that helps on held-out rows."
+)
 _AGAINST_HEADLINES = {
     "helps": "{method} is better than {name}.",
     "hurts": "{method} is worse than {name}.",
@@ -22,14 +41,21 @@ _AGAINST_HEADLINES = {
 }
 _TESTS = {
     POWERED: "the unlabelled rows are held out too, and their hidden columns sharpen every figure.",
-    ROW_WISE: "intervals come from each labelled row's part in the gain.",
+    ROW_WISE: "intervals come from the influence function of the gain, over the labelled rows.",
     CORRECTED_T: "intervals come from the splits' scores, and allow for their overlap.",
 }
 _TOO_MANY_ROWS = 1_000_000
 
 
-def headline(result: Findings) -> str:
-    return _HEADLINES[result.verdict]
+def headline(result: Findings, target: str | None = None) -> str:
+    purpose = "" if target is None else f" in predicting {named(target)}"
+    return _HEADLINES[result.verdict].format(purpose)
+
+
+def glossary(result: Findings) -> str:
+    """For a reader who was sent the page, and has never run lupi."""
+    hidden = "Hidden columns are known in training, but not when the model predicts."
+    return " ".join([hidden, *[_AUTO] * (result.method == "auto"), _COLOURS[result.verdict]])
 
 
 def evidence(result: Findings) -> str:
@@ -42,7 +68,7 @@ def evidence(result: Findings) -> str:
     if row["low"] == row["high"] == 0:
         return f"{text} They changed the score in no split, so this says nothing of other methods."
     if result.verdict == "no evidence" and row["high"] > 0:
-        text += f" A gain as large as {_rounding(result).plain(row['high'])} is not ruled out."
+        text += f" A gain as large as {rounding_of(result).plain(row['high'])} is not ruled out."
     if needed := result.labelled_needed:
         rows = "over a million" if needed > _TOO_MANY_ROWS else f"about {needed:,}"
         text += (
@@ -59,7 +85,7 @@ def against_headline(result: Findings) -> str:
 
 
 def against_evidence(result: Findings) -> str:
-    against, rounding = result.against, _rounding(result)
+    against, rounding = result.against, rounding_of(result)
     assert against
     return (
         f"The {score_title(result.scoring)} of {result.method} is "
@@ -79,7 +105,7 @@ def table_cells(result: Findings) -> list[list[str]]:
 
 def block_cells(result: Findings) -> list[list[str]]:
     """The blocks as text, with the heading first and then the best."""
-    cells, rounding = [["Block", "Alone", INTERVAL, "Lost", INTERVAL]], _rounding(result)
+    cells, rounding = [["Block", "Alone", INTERVAL, "Lost", INTERVAL]], rounding_of(result)
     for name, row in result.blocks.sort_values("gain", ascending=False, kind="stable").iterrows():
         alone = rounding.signed(row["gain"]), rounding.interval(row["low"], row["high"])
         lost = rounding.signed(row["lost"]), rounding.interval(row["lost_low"], row["lost_high"])
@@ -93,7 +119,7 @@ def block_legend(result: Findings) -> list[tuple[str, str]]:
         ("Lost", "how much of the whole gain goes if that block alone is left out."),
     ]
     if (count := len(result.blocks)) > 1:
-        entries.append(("Intervals", f"widened so that all {count:,} hold together (Bonferroni)."))
+        entries.append(("Intervals", f"simultaneous for all {count:,} blocks (Bonferroni)."))
     return entries
 
 
@@ -140,6 +166,12 @@ def design(result: Findings) -> str:
     )
 
 
+def missing_shares(columns: ColumnSummary) -> list[tuple[str, str]]:
+    """Each column with a remark on its missing cells, the emptiest first."""
+    shares = sorted(columns.missing.items(), key=lambda item: -item[1])
+    return [(name, f"{percent(share)} missing" if share else "") for name, share in shares]
+
+
 def as_text(result: Findings, warnings: Sequence[str], notes: Sequence[str]) -> str:
     parts = [
         wrapped([f"Verdict: {result.verdict}", f"{headline(result)} {evidence(result)}"], ""),
@@ -156,13 +188,13 @@ def as_text(result: Findings, warnings: Sequence[str], notes: Sequence[str]) -> 
     return "\n\n".join(part for part in parts if part)
 
 
-def _rounding(result: Findings) -> Rounding:
-    has_units = result.data.numbers and result.scoring.startswith(("neg_", "score"))
+def rounding_of(result: Findings) -> Rounding:
+    has_units = outcome_of(result).has_units and result.scoring.startswith(("neg_", "score"))
     return Rounding.for_size(result.table["plain"].iloc[0]) if has_units else Rounding()
 
 
 def _figures(result: Findings, row: Any) -> list[str]:
-    rounding = _rounding(result)
+    rounding = rounding_of(result)
     return [
         rounding.plain(row["score"]),
         rounding.plain(row["plain"]),

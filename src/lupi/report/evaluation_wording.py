@@ -6,12 +6,14 @@ from typing import Any
 
 from lupi.assessment.evaluation import Performance, negated
 from lupi.assessment.intervals import Score
-from lupi.messages import counted, quoted
-from lupi.report.text import INTERVAL, Rounding, aligned, printable, wrapped
+from lupi.cells.spelling import cell_text
+from lupi.messages import counted
+from lupi.report.outcomes import outcome_of
+from lupi.report.text import INTERVAL, Rounding, aligned, class_names, named, printable, wrapped
 
 Cells = list[list[str]]
 
-_TITLES = {
+TITLES = {
     "roc_auc": "AUC",
     "average_precision": "Average precision",
     "neg_log_loss": "Log loss",
@@ -43,7 +45,7 @@ _MEANINGS = {
     "negative_predictive_value": "how often it is right when it does not",
     "balanced_accuracy": "the mean of the classes' sensitivities",
     "r2": "1 is perfect, and 0 is no better than these rows' own mean",
-    "neg_root_mean_squared_error": "the root of the mean squared error, in the target's unit",
+    "neg_root_mean_squared_error": "the root-mean-square error, in the target's unit",
     "neg_mean_absolute_error": "the mean size of an error",
     "bias": "the mean of predicted less observed",
     "coverage": "the share of outcomes inside the model's prediction interval",
@@ -55,38 +57,19 @@ UNKNOWN = "-"
 
 
 def headline(result: Performance) -> str:
-    name = "r2" if result.classes is None else "roc_auc"
-    value, interval = _figures(result, name, result.scores[name])
+    name = outcome_of(result).leading_score
+    value, interval = figures(result, name, result.scores[name])
     within = "" if interval == UNKNOWN else f" ({INTERVAL} {interval})"
-    return f"{_TITLES[name]} {value}{within} on {counted(result.rows, 'row')}"
+    return f"{TITLES[name]} {value}{within} on {counted(result.rows, 'row')}"
+
+
+def page_headline(result: Performance) -> str:
+    return ("" if result.target is None else f"For {named(result.target)}: ") + headline(result)
 
 
 def subject(result: Performance) -> str:
-    """What was predicted, and how a class is decided."""
-    target = "the target" if result.target is None else quoted(result.target)
-    if result.classes is None or result.confusion is None:
-        level = (
-            f" Coverage is that of its {100 * result.level:g}% intervals." if result.level else ""
-        )
-        return f"The model predicts {target} as a number.{level}"
-    if result.positive is None:
-        return (
-            f"The model predicts the likeliest of {len(result.classes)} classes of {target}. AUC "
-            "and average precision are the means of each class against the rest."
-        )
-    at, counts = result.classes.index(result.positive), result.confusion.to_numpy()
-    found, total = counts[at, at], counts[at].sum()
-    rule = (
-        "Predicting the likeliest class"
-        if result.cutoff is None
-        else f"At a cutoff of {result.cutoff:.3g}"
-    )
-    return (
-        f"The positive class of {target} is {quoted(result.positive)}, in "
-        f"{total / result.rows:.1%} of the rows. {rule}, the model finds {found:,} of those "
-        f"{total:,} and raises "
-        f"{counted(int(counts[:, at].sum() - found), 'false alarm')}."
-    )
+    target = "the target" if result.target is None else named(result.target)
+    return outcome_of(result).subject(result, target)
 
 
 def design(result: Performance) -> str:
@@ -95,39 +78,41 @@ def design(result: Performance) -> str:
 
 
 def legend(result: Performance) -> list[tuple[str, str]]:
-    return [(_TITLES[name], _MEANINGS[name]) for name in result.scores if name in _MEANINGS]
+    return [(TITLES[name], _MEANINGS[name]) for name in result.scores if name in _MEANINGS]
 
 
 def score_cells(result: Performance, scores: Mapping[str, Score] | None = None) -> Cells:
     scores = result.scores if scores is None else scores
-    rows = [[_TITLES[name], *_figures(result, name, found)] for name, found in scores.items()]
+    rows = [[TITLES[name], *figures(result, name, found)] for name, found in scores.items()]
     return [["Score", "Value", INTERVAL], *rows]
 
 
 def confusion_cells(result: Performance) -> Cells:
     if result.confusion is None or len(result.confusion) > _MOST_CLASSES:
         return []
-    rows = [[str(label), *map("{:,}".format, row)] for label, row in result.confusion.iterrows()]
-    return [["True \\ predicted", *map(str, result.confusion.columns)], *rows]
+    names = list(map(cell_text, result.confusion.index))
+    counts = zip(names, result.confusion.to_numpy(), strict=True)
+    return [["True \\ predicted", *names], *([n, *map("{:,.0f}".format, row)] for n, row in counts)]
 
 
 def breakdowns(result: Performance) -> list[tuple[str, Mapping[str, Mapping[str, Any]]]]:
     """A name and its parts, for the classes and for each column of subgroups."""
-    return [("class", result.by_class)] * bool(result.by_class) + list(result.by.items())
+    classes = dict(zip(class_names(result.by_class), result.by_class.values(), strict=True))
+    return [("class", classes)] * bool(classes) + list(result.by.items())
 
 
 def part_cells(result: Performance, title: str, parts: Mapping[str, Mapping[str, Any]]) -> Cells:
     names = [name for name in _LEADING if name in next(iter(parts.values()))["scores"]]
 
     def cell(name: str, found: Score) -> str:
-        value, interval = _figures(result, name, found, short=True)
+        value, interval = figures(result, name, found, short=True)
         return value if interval == UNKNOWN else f"{value} ({interval})"
 
     rows = [
         [part, f"{own['rows']:,}", *(cell(name, own["scores"][name]) for name in names)]
         for part, own in parts.items()
     ]
-    return [[title, "Rows", *(_TITLES[name] for name in names)], *rows]
+    return [[title, "Rows", *(TITLES[name] for name in names)], *rows]
 
 
 def drift_sentence(result: Performance) -> str:
@@ -166,7 +151,7 @@ def as_text(result: Performance) -> str:
     return "\n\n".join([*parts, wrapped([design(result)], "")])
 
 
-def _figures(result: Performance, name: str, found: Score, short: bool = False) -> tuple[str, str]:
+def figures(result: Performance, name: str, found: Score, short: bool = False) -> tuple[str, str]:
     """The value and the interval, with a loss as the positive number that people know."""
     found = negated(found) if name.startswith("neg_") else found
     rounding = Rounding(".2f" if short else ".3f")

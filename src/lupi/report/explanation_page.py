@@ -1,101 +1,115 @@
-"""An explanation as HTML, with its plots."""
+"""An explanation as HTML: the steps to a row's prediction, and what moves many rows."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from lupi.assessment.explanation import Contributions
-from lupi.cells.spelling import cell_text
-from lupi.core.text import is_prose
+from lupi.messages import counted
 from lupi.report import explanation_wording as wording
-from lupi.report import figures
-from lupi.report.figures import BLUE, COLOURS, INK
+from lupi.report.axes import Axis
+from lupi.report.charts import BLUE, INK, ORANGE, Mark, Plot, Row, RowChart, arrow, bar, level
 from lupi.report.pages import render
-from lupi.report.panels import LIST_WIDTH, Panel, draw_points, new_panel
+from lupi.report.text import Rounding
 
 _MOST_EFFECTS, _MOST_POINTS, _MOST_CATEGORIES = 8, 600, 10
+_MOST_ROWS, _REASONS, _STEPS_OF_EXAMPLES = 200, 3, 6
+_STEP_KEY = [("raises the prediction", ORANGE), ("lowers it", BLUE)]
 
 
 def render_explanation(
     result: Contributions, template: str = "explanation.html", **values: Any
 ) -> str:
-    importance = result.importance
-    leading = importance[importance > 0].index[: _MOST_EFFECTS if values else 0]
-    rows = np.random.default_rng(0).permutation(len(result.values))[:_MOST_POINTS]
-    effects = result.contributions.iloc[rows][leading]
-    low, high = effects.to_numpy().min(initial=0), effects.to_numpy().max(initial=0)
-    limits = low - (high - low) / 20, high + (high - low) / 20
-    return render(
-        template,
-        result=result,
-        wording=wording,
-        importance_image=_importance_image(result),
-        panels=[
-            _effect(result.values[n].iloc[rows], effects[n].to_numpy(), limits) for n in leading
-        ],
-        drawn=len(rows),
-        **values,
-    )
-
-
-def _importance_image(result: Contributions) -> str:
-    shown = result.importance.iloc[: wording.MOST_COLUMNS]
-    with new_panel(0.7 + 0.26 * len(shown), LIST_WIDTH) as axes:
-        axes.barh(range(len(shown)), shown, color=BLUE, height=0.65)
-        figures.draw_zero(axes)
-        figures.name_rows(axes, list(map(figures.label, shown.index)))
-        axes.set_xlabel("Mean size of the contribution")
-        return figures.embedded(axes.figure)
-
-
-def _effect(cells: pd.Series, effects: np.ndarray, limits: tuple[float, float]) -> Panel:
-    known = cells.notna().to_numpy()
-    with new_panel(3.0) as axes:
-        if cells.dtype.kind in "iufM" and cells.nunique() > 2:
-            caption = _draw_numbers(axes, cells[known], effects[known], effects[~known])
-            axes.set(ylabel="Contribution", ylim=limits)
-        else:
-            caption = _draw_categories(axes, cells, effects)
-            axes.set(xlabel="Contribution", xlim=limits)
-        return Panel(str(cells.name), figures.embedded(axes.figure), caption)
-
-
-def _draw_numbers(axes: Any, cells: pd.Series, effects: np.ndarray, of_missing: np.ndarray) -> str:
-    axes.axhline(0, color=INK, linewidth=0.8)
-    if cells.dtype.kind == "M":
-        # A placeholder such as 9999-12-31 would put the axis's margin beyond the calendar.
-        days = cells.to_numpy("datetime64[s]").clip(np.datetime64("1700"), np.datetime64("2300"))
-        draw_points(axes, days, effects)
-        axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=6))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    cells = wording.CellTexts(result)
+    if single := len(result.predictions) == 1:
+        values |= {"steps": _steps(result, cells, 0, wording.MOST_COLUMNS)}
     else:
-        draw_points(axes, cells.to_numpy(float), effects)
-        axes.locator_params("x", nbins=5)
-    axes.set_xlabel(figures.label(cells.name))
-    if not len(of_missing):
-        return ""
-    axes.axhline(of_missing.mean(), color=COLOURS[1], linestyle="--", linewidth=1)
-    return "The dashed line is the mean where the cell is missing."
+        drawn = np.random.default_rng(0).permutation(len(result.values))[:_MOST_POINTS]
+        values |= {
+            "importance": _importance(result),
+            "effects": _effects(result, cells, drawn),
+            "drawn": len(drawn),
+            "examples": _examples(result, cells),
+            "reasons": wording.reasons(result, cells, _MOST_ROWS, _REASONS),
+        }
+    return render(template, result=result, wording=wording, single=single, key=_STEP_KEY, **values)
 
 
-def _draw_categories(axes: Any, cells: pd.Series, effects: np.ndarray) -> str:
-    texts = cells.astype(object).map(cell_text, na_action="ignore")
-    if prose := is_prose(texts.dropna()):  # It may be a patient's notes, so the page quotes none.
-        texts = texts.mask(texts.notna(), "(text)")
-    texts = texts.fillna("(missing)")
+def _steps(
+    result: Contributions, cells: wording.CellTexts, at: int, most: int, **texts: str
+) -> RowChart:
+    """From the baseline to one row's prediction, the largest contribution first."""
+    own, rounding = result.contributions.iloc[at].to_numpy(), wording.rounding_of(result)
+    order = np.argsort(-np.abs(own), kind="stable")
+    shown, rest = np.split(order, [most + (len(order) == most + 1)])
+    steps = [(str(result.values.columns[j]), cells.text(at, j), own[j]) for j in shown]
+    steps += [(counted(len(rest), "other column"), "", own[rest].sum())] * bool(len(rest))
+    ends = result.baseline + np.cumsum([0, *(size for *_, size in steps)])
+    head = np.ptp(ends) / 50
+
+    def stop(name: str, value: float) -> Row:
+        return Row(name, [Mark("dots", [value], 0, INK)], rounding.plain(value), strong=True)
+
+    rows = [
+        Row(name, arrow(a, b, head, ORANGE if size > 0 else BLUE), rounding.signed(size), value)
+        for (name, value, size), a, b in zip(steps, ends, ends[1:], strict=False)
+    ]
+    rows = [stop("Baseline", ends[0]), *rows, stop("Prediction", result.predictions.iloc[at])]
+    return RowChart.along(wording.axis_title(result), rows, result.baseline, **texts)
+
+
+def _examples(result: Contributions, cells: wording.CellTexts) -> list[RowChart]:
+    order = np.argsort(result.predictions.to_numpy(), kind="stable")
+    chosen = {order[-1]: "the highest", order[0]: "the lowest"}
+    titles = {at: f"Row {result.row_labels[at]}: {what} prediction" for at, what in chosen.items()}
+    return [_steps(result, cells, at, _STEPS_OF_EXAMPLES, title=titles[at]) for at in titles]
+
+
+def _importance(result: Contributions) -> RowChart:
+    shown = result.importance.iloc[: wording.MOST_COLUMNS]
+    rounding = Rounding.for_size(shown.iloc[0])
+    rows = [Row(str(name), bar(size), rounding.plain(size)) for name, size in shown.items()]
+    return RowChart.along("Mean size of the contribution", rows)
+
+
+def _effects(
+    result: Contributions, cells: wording.CellTexts, drawn: np.ndarray
+) -> list[Plot | RowChart]:
+    """A chart for each leading column, all on one scale. Those of numbers come first."""
+    importance = result.importance
+    effects = result.contributions.iloc[drawn][importance[importance > 0].index[:_MOST_EFFECTS]]
+    axis, charts = Axis.over("Contribution", 0, effects), list[Plot | RowChart]()
+    for name, own in effects.items():
+        column = result.values[name].iloc[drawn]
+        if column.dtype.kind in "iufM" and column.nunique() > 2:
+            charts.append(_of_numbers(column, own.to_numpy(), axis))
+        else:
+            texts = [cells.text(at, result.values.columns.get_loc(name)) for at in drawn]
+            charts.append(_of_categories(pd.Series(texts, name=name), own.to_numpy(), axis))
+    return sorted(charts, key=lambda chart: isinstance(chart, RowChart))
+
+
+def _of_numbers(column: pd.Series, effects: np.ndarray, y: Axis) -> Plot:
+    known = column.notna().to_numpy()
+    if column.dtype.kind == "M":
+        values = column[known].to_numpy("datetime64[s]").astype(float)
+        x = Axis.of_times("", values)
+    else:
+        x = Axis.over("", values := column[known].to_numpy(float))
+    marks, caption = [level(x, 0), Mark("cloud", values, effects[known])], ""
+    if not known.all():
+        marks.append(level(x, effects[~known].mean(), "dashed", ORANGE))
+        caption = "The dashed line is the mean where the cell is missing."
+    return Plot(str(column.name), x, y, marks, caption)
+
+
+def _of_categories(texts: pd.Series, effects: np.ndarray, x: Axis) -> RowChart:
     common = texts.value_counts().index[:_MOST_CATEGORIES]
-    texts = texts.where(texts.isin(common), "(others)").to_numpy()
-    means = pd.Series(effects).groupby(texts).mean().sort_values(ascending=False)
-    spread = np.random.default_rng(0).uniform(-0.25, 0.25, len(texts))
-    draw_points(axes, effects, means.index.get_indexer(texts) + spread)
-    axes.plot(means, range(len(means)), "|", color=INK, markersize=14, markeredgewidth=2)
-    figures.draw_zero(axes)
-    figures.name_rows(axes, [figures.label(_short(text)) for text in means.index])
-    axes.locator_params("x", nbins=4)
-    return "Free text, which is not quoted here." if prose else "The bar is each category's mean."
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 20 else text[:17] + "..."
+    parts = pd.Series(effects).groupby(texts.where(texts.isin(common), "(others)"))
+    rng, rows = np.random.default_rng(0), []
+    for name, mean in parts.mean().sort_values(ascending=False).items():
+        own = parts.get_group(name)
+        cloud = Mark("cloud", own, rng.uniform(-0.5, 0.5, len(own)))
+        rows.append(Row(name, [cloud, Mark("line", mean, [-0.8, 0.8], INK)]))
+    return RowChart(x, rows, title=str(texts.name), caption="The short line is the mean.")

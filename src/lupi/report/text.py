@@ -1,17 +1,21 @@
 """Figures, tables and paragraphs as text, the same for every result."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from lupi.assessment.statistics import CONFIDENCE
+from lupi.cells.spelling import cell_text
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 WIDTH = 80
 
 _DECIMALS, _MOST_DECIMALS, _MOST_DIGITS = 4, 8, 12
+# Controls, line breaks, overrides of direction and halves of characters. Joiners are spelling.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SCORE_TITLES = {
     "roc_auc": "AUC",
     "f1": "F1",
@@ -58,9 +62,25 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def printable(name: object) -> str:
-    """A user's name without the characters that a terminal would act on, or that SVG forbids."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(name))
+    """A user's name without the characters that a terminal or a browser would act on."""
+    return _UNPRINTABLE.sub(" ", str(name))
+
+
+def named(value: object) -> str:
+    """A column or a class within a sentence, whole, since two may differ only at the end."""
+    return f"'{printable(cell_text(value))}'"
+
+
+def class_names(keys: Iterable[str]) -> list[str]:
+    """Classes that were made text, with 3 for 3.0 if they are all numbers of that kind."""
+    keys = list(keys)
+    floats = all(re.fullmatch(r"-?\d+\.\d+", key) for key in keys)
+    return [key.removesuffix(".0") for key in keys] if floats else keys
 
 
 def aligned(cells: Sequence[Sequence[str]]) -> str:

@@ -148,7 +148,7 @@ class Comparison(Findings):
         command : str, optional
             The command that repeats the comparison.
         """
-        from lupi.report.comparison_page import PAGE  # Matplotlib is slow to import.
+        from lupi.report.comparison_page import PAGE
 
         return self._render(
             PAGE, source=source, target=target, left_out=left_out, notices=notices, command=command

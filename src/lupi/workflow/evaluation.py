@@ -103,7 +103,7 @@ class Evaluation(Performance):
         command : str, optional
             The command that repeats the evaluation.
         """
-        from lupi.report.evaluation_page import render_evaluation  # Matplotlib is slow to import.
+        from lupi.report.evaluation_page import render_evaluation
 
         return render_evaluation(self, model=model, notices=notices, command=command)
 
@@ -113,7 +113,7 @@ class Evaluation(Performance):
     def _repr_html_(self) -> str:
         from lupi.report.evaluation_page import render_evaluation
 
-        return render_evaluation(self, "evaluation_scores.html")
+        return render_evaluation(self, "evaluation_notebook.html")
 
 
 def evaluate(

@@ -42,6 +42,8 @@ class Explanation(Contributions):
         probabilities, or the "number".
     values : data frame
         The rows' own cells.
+    row_labels : list
+        What the page calls each row: a data frame's index, or else the row's number.
     exact : bool
         Whether every set of columns was tried. Otherwise orders of the columns were sampled.
     """
@@ -69,7 +71,7 @@ class Explanation(Contributions):
         self, *, model: str | None = None, notices: Sequence[str] = (), command: str | None = None
     ) -> str:
         """The report: one self-contained page, to be saved as UTF-8. See `Evaluation.to_html`."""
-        from lupi.report.explanation_page import render_explanation  # Matplotlib is slow to import.
+        from lupi.report.explanation_page import render_explanation
 
         return render_explanation(self, model=model, notices=notices, command=command)
 
@@ -79,7 +81,7 @@ class Explanation(Contributions):
     def _repr_html_(self) -> str:
         from lupi.report.explanation_page import render_explanation
 
-        return render_explanation(self, "explanation_ranking.html")
+        return render_explanation(self, "explanation_notebook.html")
 
 
 def explain(
@@ -179,6 +181,7 @@ def explain_table(
         contributions=pd.DataFrame(values, cells.index, cells.columns),
         predictions=pd.Series(predictions, cells.index, name="prediction"),
         values=cells,
+        row_labels=(table.rows if index is None else index).tolist(),
         scale="number" if position is None else "probability" if probable else "score",
         positive=None if position is None else np.asarray(predictor.classes).tolist()[position],
         exact=is_exact(len(features), len(chosen), game.n_columns),
