@@ -48,6 +48,16 @@ def test_a_name_or_a_panel_shows_subjects_that_share_only_their_label():
     assert search(X.assign(c=subject, visit=visit), y).column == "c"
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_the_column_is_found_in_the_middle_of_a_wide_table(form):
+    X, y, subject = visits()
+    rng = np.random.default_rng(0)
+    wide = X.to_numpy() @ rng.normal(size=(8, 300))
+    wide[:, ::2] = wide[:, ::2] > 0
+    wide[:, 151] = subject
+    assert search(form(wide), y).column == 151
+
+
 def test_a_row_without_an_identifier_is_its_own_subject():
     X, y, subject = visits()
     groups = search(X.assign(c=np.where(np.arange(len(y)) < 9, np.nan, subject)), y).groups

@@ -8,6 +8,8 @@ import pandas as pd
 
 from lupi.solvers.arrays import Floats, Indices
 
+_ROWS_TO_SORT, _MANY_VALUES = 200, 9
+
 
 @dataclass(frozen=True, eq=False)
 class Ranked:
@@ -39,25 +41,43 @@ class Ranked:
 
     def ranks(self, missing: float = 0.5) -> Floats:
         """Each row's mid-rank, from 0 to 1."""
-        ranks = (np.cumsum(self.counts) - self.counts / 2) / max(self.counts.sum(), 1)
-        return np.append(ranks, missing)[self.codes]
+        ranks = (self.counts.cumsum() - self.counts / 2) / max(self.counts.sum(), 1)
+        return np.concatenate([ranks, [missing]])[self.codes]
 
 
 def ranked_columns(table: Any, most: int) -> list[Ranked]:
-    """The columns of a frame or an array. Of a wide one, `most` numbers and `most` others."""
+    """The columns of a frame or an array. Of a wide one, `most` of each sort.
+
+    The sorts are fractions, many whole numbers, few of them, and the rest: so an identifier is not
+    lost among a thousand measurements or indicators.
+    """
     if not isinstance(table, pd.DataFrame):
         table = table.reshape(len(table), -1)
         if table.dtype.kind in "biuf":
-            return [Ranked.of(j, table[:, j]) for j in _spread(np.arange(table.shape[1]), most)]
+            return [Ranked.of(j, table[:, j]) for j in _spread(_sorts(table[_some(table)]), most)]
         table = pd.DataFrame(table).infer_objects()
     if table.shape[1] > most:
-        numbers = np.array([dtype.kind in "biuf" for dtype in table.dtypes])
-        kept = [j for kind in (numbers, ~numbers) for j in _spread(np.flatnonzero(kind), most)]
-        table = table.iloc[:, sorted(kept)]
+        numbers = np.flatnonzero([dtype.kind in "biuf" for dtype in table.dtypes])
+        sorts = np.full(table.shape[1], -1)
+        sorts[numbers] = _sorts(table.iloc[_some(table), numbers].to_numpy(float, na_value=np.nan))
+        table = table.iloc[:, _spread(sorts, most)]
     return [Ranked.of(name, cells) for name, cells in table.items()]
 
 
-def _spread(positions: Indices, most: int) -> list[int]:
-    """With the first and the last, where identifiers usually stand."""
-    steps = np.linspace(0, len(positions) - 1, min(most, len(positions)))
-    return positions[steps.round().astype(np.intp)].tolist()
+def _some(table: Any) -> slice:
+    return slice(None, None, 1 + len(table) // _ROWS_TO_SORT)
+
+
+def _sorts(numbers: np.ndarray) -> Indices:
+    numbers = np.sort(numbers.astype(float), axis=0)
+    many = np.sum(numbers[1:] > numbers[:-1], axis=0) >= _MANY_VALUES
+    return np.where((numbers > np.floor(numbers)).any(axis=0), 2, many)
+
+
+def _spread(sorts: Indices, most: int) -> list[int]:
+    """With the first and the last of each sort, where identifiers usually stand."""
+    kept = []
+    for positions in (np.flatnonzero(sorts == sort) for sort in np.unique(sorts)):
+        steps = np.linspace(0, len(positions) - 1, min(most, len(positions)))
+        kept += positions[steps.round().astype(np.intp)].tolist()
+    return sorted(kept)

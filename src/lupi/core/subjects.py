@@ -21,7 +21,7 @@ from lupi.solvers.arrays import Floats, Indices
 
 VISIBLE, HIDDEN, UNUSED = "visible", "hidden", "unused"
 
-_FEWEST_SUBJECTS, _COLUMNS_TO_SCAN, _PAIRS_TO_SCAN = 10, 64, 400
+_FEWEST_SUBJECTS, _COLUMNS_TO_SCAN, _PAIRS_TO_SCAN = 10, 32, 400
 # The intraclass correlation of the other columns that shows subjects.
 _ALIKE = 0.7
 # Less will do for subjects of few rows, if the columns that vary within them are alike too.
