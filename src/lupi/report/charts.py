@@ -55,7 +55,7 @@ class Plot:
     caption: str = ""
 
 
-class Row(NamedTuple):
+class ChartRow(NamedTuple):
     """A name with its `value`, then marks whose heights are from -1 to 1, then a figure."""
 
     name: str
@@ -70,14 +70,16 @@ class RowChart:
     """Named rows along one axis. A line runs through all of them at `guide`."""
 
     x: Axis
-    rows: Sequence[Row]
+    rows: Sequence[ChartRow]
     guide: float = 0.0
     title: str = ""
     caption: str = ""
     y: Axis = field(default=Axis("", -1, 1, ()), init=False)
 
     @classmethod
-    def along(cls, axis: str, rows: Iterable[Row], guide: float = 0.0, **texts: str) -> "RowChart":
+    def along(
+        cls, axis: str, rows: Iterable[ChartRow], guide: float = 0.0, **texts: str
+    ) -> "RowChart":
         """With an axis of this title that holds every mark."""
         rows = list(rows)
         places = (mark.x for row in rows for mark in row.marks)

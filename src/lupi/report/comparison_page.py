@@ -12,7 +12,18 @@ from lupi.assessment.experiment import CEILING, CONTROL, LABELLED_ROWS
 from lupi.assessment.result import Findings
 from lupi.report import comparison_wording as wording
 from lupi.report.axes import Axis
-from lupi.report.charts import BLUE, COLOURS, GREY, Mark, Plot, Row, RowChart, band, interval, level
+from lupi.report.charts import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ChartRow,
+    Mark,
+    Plot,
+    RowChart,
+    band,
+    interval,
+    level,
+)
 from lupi.report.outcomes import outcome_of
 from lupi.report.pages import render
 from lupi.report.text import INTERVAL, score_title
@@ -53,7 +64,7 @@ def render_comparison(template: str, result: Findings, **values: Any) -> str:
 def _gains(result: Findings, score: str) -> Iterator[RowChart]:
     table, rounding = result.table, wording.rounding_of(result)
     rows = {
-        name: Row(
+        name: ChartRow(
             _EXPLAINED.get(name, name),
             interval(*row[["gain", "low", "high"]], _ROLES.get(row["role"], _CHECKS)[1]),
             rounding.signed(row["gain"]),
@@ -80,7 +91,9 @@ def _blocks(result: Findings, score: str) -> list[RowChart]:
 
     def side(title: str, label: str, columns: list[str]) -> RowChart:
         rows = [
-            Row(name, interval(value, low, high, BLUE if low > 0 else GREY), rounding.signed(value))
+            ChartRow(
+                name, interval(value, low, high, BLUE if low > 0 else GREY), rounding.signed(value)
+            )
             for name, value, low, high in shown[columns].itertuples()
         ]
         return RowChart(replace(axis, title=label), rows, title=title, caption=best)

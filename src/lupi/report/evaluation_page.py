@@ -5,7 +5,7 @@ from typing import Any
 
 from lupi.assessment.evaluation import Performance
 from lupi.report import evaluation_wording as wording
-from lupi.report.charts import Row, RowChart, interval
+from lupi.report.charts import ChartRow, RowChart, interval
 from lupi.report.outcomes import outcome_of
 from lupi.report.pages import render
 from lupi.report.text import INTERVAL
@@ -28,6 +28,6 @@ def _parts_chart(
     for name, part in parts.items():
         found = part["scores"][score]
         marks = interval(*(sign * found[key] for key in ("value", "low", "high")))
-        rows.append(Row(name, marks, wording.figures(result, score, found)[0]))
+        rows.append(ChartRow(name, marks, wording.figures(result, score, found)[0]))
     axis = f"{wording.TITLES[score]}, with its {INTERVAL}. The upright line is that of all rows."
     return RowChart.along(axis, rows, guide=sign * result.scores[score]["value"])

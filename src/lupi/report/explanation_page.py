@@ -9,7 +9,7 @@ from lupi.assessment.explanation import Contributions
 from lupi.messages import counted
 from lupi.report import explanation_wording as wording
 from lupi.report.axes import Axis
-from lupi.report.charts import BLUE, INK, ORANGE, Mark, Plot, Row, RowChart, arrow, bar, level
+from lupi.report.charts import BLUE, INK, ORANGE, ChartRow, Mark, Plot, RowChart, arrow, bar, level
 from lupi.report.pages import render
 from lupi.report.text import Rounding
 
@@ -48,11 +48,13 @@ def _steps(
     ends = result.baseline + np.cumsum([0, *(size for *_, size in steps)])
     head = np.ptp(ends) / 50
 
-    def stop(name: str, value: float) -> Row:
-        return Row(name, [Mark("dots", [value], 0, INK)], rounding.plain(value), strong=True)
+    def stop(name: str, value: float) -> ChartRow:
+        return ChartRow(name, [Mark("dots", [value], 0, INK)], rounding.plain(value), strong=True)
 
     rows = [
-        Row(name, arrow(a, b, head, ORANGE if size > 0 else BLUE), rounding.signed(size), value)
+        ChartRow(
+            name, arrow(a, b, head, ORANGE if size > 0 else BLUE), rounding.signed(size), value
+        )
         for (name, value, size), a, b in zip(steps, ends, ends[1:], strict=False)
     ]
     rows = [stop("Baseline", ends[0]), *rows, stop("Prediction", result.predictions.iloc[at])]
@@ -69,7 +71,7 @@ def _examples(result: Contributions, cells: wording.CellTexts) -> list[RowChart]
 def _importance(result: Contributions) -> RowChart:
     shown = result.importance.iloc[: wording.MOST_COLUMNS]
     rounding = Rounding.for_size(shown.iloc[0])
-    rows = [Row(str(name), bar(size), rounding.plain(size)) for name, size in shown.items()]
+    rows = [ChartRow(str(name), bar(size), rounding.plain(size)) for name, size in shown.items()]
     return RowChart.along("Mean size of the contribution", rows)
 
 
@@ -111,5 +113,5 @@ def _of_categories(texts: pd.Series, effects: np.ndarray, x: Axis) -> RowChart:
     for name, mean in parts.mean().sort_values(ascending=False).items():
         own = parts.get_group(name)
         cloud = Mark("cloud", own, rng.uniform(-0.5, 0.5, len(own)))
-        rows.append(Row(name, [cloud, Mark("line", mean, [-0.8, 0.8], INK)]))
+        rows.append(ChartRow(name, [cloud, Mark("line", mean, [-0.8, 0.8], INK)]))
     return RowChart(x, rows, title=str(texts.name), caption="The short line is the mean.")
