@@ -35,7 +35,7 @@ SLOW = (
     "tests/model_selection/test_parallel.py::test_two_jobs",
     "tests/auto/test_screening.py::test_no_alarm",
     "tests/assessment/test_repeats.py::test_no_alarm",
-    "tests/assessment/test_diagnostics.py::test_cells_missing_at_random",
+    "tests/core/test_doubts.py::test_cells_missing_at_random",
     "tests/workflow/test_evaluation.py::test_intervals_cover",
     "tests/persistence/test_saved_models.py::test_any_missing",
     "tests/tables/test_advice",

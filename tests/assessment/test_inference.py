@@ -58,7 +58,7 @@ def test_the_row_wise_test_keeps_the_means_of_the_splits():
         ({"hidden": H + 3 * np.isnan(Y)[:, None]}, "row-wise", "differ from the unlabelled"),
         ({"time": ROWS % 50}, "corrected-t", "rows in time"),
         ({"cv": KFold(2)}, "corrected-t", "your own splits"),
-        ({"scoring": "average_precision"}, "corrected-t", "cannot be shared out"),
+        ({"scoring": "average_precision"}, "corrected-t", "no influence function"),
         ({"groups": ROWS // 10}, "corrected-t", "fewer than 20 groups"),
         ({"groups": np.maximum(ROWS, 50)}, "corrected-t", "groups of like size"),
         ({"y": np.where(np.isnan(Y), Y, ROWS < 4)}, "corrected-t", "a class is in fewer than 5"),

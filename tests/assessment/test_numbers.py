@@ -94,7 +94,7 @@ def test_a_measurement_is_predicted_as_a_number_and_few_whole_numbers_stay_class
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "roc_auc"}, "score of classes.*r2, rmse, mae"),
+        ({"scoring": "roc_auc"}, "score of classes.*r2, neg_mean_squared_error"),
         ({"positive": 1}, "target is a number"),
         ({"y": 0 * Y}, "0 in every labelled row"),
         ({"y": ["a", "b"] * 300}, "needs numbers"),

@@ -127,3 +127,23 @@ def test_an_estimator_gets_the_raw_frame_and_only_labelled_rows(monkeypatch):
 def test_bad_input_gets_a_clear_error(options, message):
     with pytest.raises(ValueError, match=message):
         run(**options)
+
+
+WORDS = pd.Series(Y).map({1: "ill", 0: "well"})
+
+
+@pytest.mark.parametrize("options", [{"against": STATE[:, 0]}, {"scoring": "recall"}])
+def test_what_is_about_one_of_two_words_asks_which(options):
+    with pytest.raises(ValueError, match=r"one of the 2 classes\. Name it with positive="):
+        run(y=WORDS, **options)
+
+
+def test_columns_of_predictions_are_about_the_class_that_they_name():
+    chances = pd.DataFrame({"p_well": expit(-STATE[:, 0]), "p_ill": expit(STATE[:, 0])})
+    yes = WORDS.map({"ill": "Yes", "well": "no"})
+    for options in (
+        {"y": WORDS, "against": chances},
+        {"y": WORDS, "against": chances["p_ill"], "positive": "ill"},
+        {"y": yes, "against": chances["p_ill"]},
+    ):
+        assert run(cv=2, test="row-wise", **options).against.score > 0.95

@@ -24,7 +24,7 @@ def table(run):
 
 def test_blocks_against_and_test_give_the_numbers_of_the_library(run, table):
     flags = ("--ignore", "cost", "--blocks", "--against", "OLD", "--test", "corrected-t")
-    result = run(*COMPARE, *ROLES, *flags, "--json", "--report", "r.html")
+    result = run(*COMPARE, *ROLES, *flags, "--positive", "sick", "--json", "--report", "r.html")
     expected = lupi.compare(
         table[["a", "b", "c"]],
         table["outcome"],
@@ -34,6 +34,7 @@ def test_blocks_against_and_test_give_the_numbers_of_the_library(run, table):
         test="corrected-t",
         blocks={"lab_*": ["lab_1", "lab_2"], "stay": ["stay"]},
         against=table["old"],
+        positive="sick",
     ).to_dict()
     printed = json.loads(result.out)
     assert all(printed[key] == expected[key] for key in ("test", "blocks", "against", "table"))
@@ -48,7 +49,8 @@ def test_blocks_against_and_test_give_the_numbers_of_the_library(run, table):
         (("--against", "olld"), "no column 'olld' (--against). Did you mean 'old'?"),
         (("--against", "outcome"), "is the target"),
         (("--against", "old", "--ignore", "old"), "Pass --use old"),
-        (("--against", "old", "--scoring", "f1"), "--against holds numbers that are not prob"),
+        (("--against", "old"), "--against is about one of the 2 classes. Name it with --positive"),
+        (("--against", "old", "--scoring", "f1", "--positive", "sick"), "--against holds numbers"),
         (("--test", "t"), "--test takes 'auto'"),
         (("--test", "prediction-powered"), "--test prediction-powered is not valid here"),
         (("--scoring", "rmse"), "--scoring rmse is a score of numbers"),

@@ -127,7 +127,7 @@ def test_numbers_from_fit_to_intervals(run):
     [
         NUMBERS,
         CLASSES,
-        [*CLASSES, "--param", "loss=hinge", "--cutoff", "0.3"],
+        [*CLASSES, "--param", "loss=hinge", "--cutoff", "0.3", "--positive", "well"],
         [*CLASSES[:4], "--hidden", "lab_*", *PLAIN[2:], "--method", "two-stage"],
     ],
 )

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from lupi import LIRClassifier, PlainClassifier, RPRClassifier
 from lupi.core.data import TrainingData
+from lupi.model_selection.cross_fitting import CrossFitted
 from lupi.model_selection.splits import tuning_splits
 from lupi.model_selection.tuning import tune
 from tests.assessment.helpers import Spy, late_problem, margin_problem, messy_table
@@ -80,17 +81,6 @@ def test_tuning_by_group_does_not_reward_memory():
     assert (depth(), depth(groups=groups)) == (None, 1)
 
 
-def test_a_model_without_probabilities_is_calibrated_when_the_score_needs_them():
-    X, y, hidden = margin_problem(400, 10)
-    tuned = tune(
-        RPRClassifier(), TrainingData.of(X[:200], y[:200], hidden[:200]), scoring="log_loss"
-    )
-    probabilities = tuned.estimator.predict_proba(tuned.transform(X[200:]))
-    assert -np.log(probabilities[np.arange(200), y[200:]]).mean() < 0.6
-    inner = tuned.estimator.calibrated_classifiers_[0].estimator.model_
-    assert inner.hidden_transformer_ is not None
-
-
 def test_sparse_columns_stay_sparse():
     X, y, _ = margin_problem()
     assert tune(PlainClassifier(), TrainingData.of(sparse.coo_array(X), y)).encoder is None
@@ -100,10 +90,8 @@ def test_too_few_rows_to_hold_out_keep_the_defaults():
     data = TrainingData.of([[0.0], [1.0], [2.0]], ["a", "a", "b"])
     tuned = tune(PlainClassifier(), data)
     assert (tuned.params, tuned.estimator.alpha) == ({}, 1.0)
-    calibrated = tune(PlainClassifier(loss="squared"), data, scoring="log_loss")
-    assert (
-        np.diff(calibrated.estimator.predict_proba(calibrated.transform(data.X))[:, 1]) > 0
-    ).all()
+    tuned = tune(PlainClassifier(loss="squared"), data, scoring="log_loss")
+    assert (np.diff(CrossFitted(tuned, data, 0).predictor().probabilities(data.X)[:, 1]) > 0).all()
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 import lupi
 from lupi.assessment import intervals
 from lupi.assessment.curves import net_benefit
-from lupi.assessment.performance import Outcomes
+from lupi.assessment.performance import ClassOutcomes, NumberOutcomes
 from lupi.messages import Note
 from tests.persistence.make_saved_models import FOLDER, synthetic
 from tests.tables.samples import patients
@@ -101,25 +101,39 @@ def test_numbers_have_scikit_learns_scores(regressor):
     assert "Predicted against observed" in result._repr_html_()
 
 
-def simulated(rng, n_units, size, task):
+def simulated(rng, n_units, size, task, sampled=False):
     """Rows of one group share most of their signal and of their noise."""
     units = np.repeat(np.arange(n_units), size)
     signal, noise = (
         0.8 * rng.normal(size=n_units)[units] + 0.6 * rng.normal(size=len(units)) for _ in "ab"
     )
+    # A sample leans to the rows of high noise, and its weights undo that.
+    chance = np.where(noise > 0, 1, 0.25) if sampled else np.ones(len(units))
+    kept = rng.random(len(units)) < chance if sampled else slice(None)
+    signal, noise, units, weight = signal[kept], noise[kept], units[kept], 1 / chance[kept]
     if task == "numbers":
-        return Outcomes(signal + noise, signal, units, margin=1.5)
+        return NumberOutcomes(signal + noise, signal, units, weight, margin=1.5)
     p = expit(1.5 * signal - 0.5)
     truth = (signal + noise > 0.4).astype(int)
-    return Outcomes(truth, (p > 0.4).astype(int), units, np.column_stack([1 - p, p]), True)
+    return ClassOutcomes(
+        truth, (p > 0.4).astype(int), units, weight, np.column_stack([1 - p, p]), True
+    )
 
 
-@pytest.mark.parametrize(("task", "n_units", "size"), [("classes", 30, 5), ("numbers", 60, 1)])
-def test_intervals_cover_the_truth(task, n_units, size, monkeypatch):
+@pytest.mark.parametrize(
+    ("task", "n_units", "size", "sampled"),
+    [
+        ("classes", 30, 5, False),
+        ("numbers", 60, 1, False),
+        ("classes", 300, 1, True),
+        ("numbers", 60, 3, True),
+    ],
+)
+def test_intervals_cover_the_truth(task, n_units, size, sampled, monkeypatch):
     rng = np.random.default_rng(0)
     monkeypatch.setattr(intervals, "_MOST_PARTS", 10)
     truth = values(simulated(rng, 40_000, 1, task).scores(1))
-    runs = [simulated(rng, n_units, size, task).scores(1) for _ in range(200)]
+    runs = [simulated(rng, n_units, size, task, sampled).scores(1) for _ in range(200)]
     for name, value in truth.items():
         assert 0.9 <= np.mean([run[name]["low"] <= value <= run[name]["high"] for run in runs]) < 1
 
@@ -208,7 +222,10 @@ def test_drift_names_the_column_that_changed(model, change, column, what):
 
 def test_net_benefit_by_hand():
     happened, p = np.array([True, True, False, False]), np.array([0.9, 0.1, 0.2, 0.6])
-    assert net_benefit(happened, p, np.array([0.2, 0.5])) == pytest.approx([(1 - 2 / 4) / 4, 0])
+    cutoffs = np.array([0.2, 0.5])
+    assert net_benefit(happened, p, cutoffs, np.ones(4)) == pytest.approx([(1 - 2 / 4) / 4, 0])
+    weight = np.array([3.0, 1, 2, 2])
+    assert net_benefit(happened, p, cutoffs, weight) == pytest.approx([(3 - 4 / 4) / 8, 1 / 8])
 
 
 @pytest.mark.parametrize(
@@ -223,9 +240,47 @@ def test_net_benefit_by_hand():
         (NEW, {"groups": [1, 2]}, "groups has 2 rows"),
         (NEW, {"cutoff": 20}, "between 0 and 1"),
         (NEW, {"positive": "sick"}, "is not a class"),
+        (NEW, {"sample_weight": [1, 2]}, "sample_weight has 2 rows"),
+        (NEW, {"sample_weight": 1.0 - np.arange(200)}, "row 3 has '-1.0'"),
+        (NEW, {"sample_weight": np.zeros(200)}, "the weight 0"),
+        (NEW.assign(w=[1, None] * 100), {"sample_weight": "w"}, "row 2 has none"),
+        (NEW, {"sample_weight": "absent"}, "absent"),
         (NEW, {"level": 0.9}, "no prediction intervals"),
     ],
 )
 def test_rows_that_cannot_be_scored_are_refused(model, table, keywords, message):
     with pytest.raises(ValueError, match=message):
         lupi.evaluate(model, table, **keywords)
+
+
+@pytest.mark.parametrize("fitted", ["model", "regressor"])
+def test_whole_weights_are_repeated_rows_and_their_scale_changes_nothing(fitted, request, tmp_path):
+    model, new = request.getfixturevalue(fitted), NEW[:40].assign(w=np.arange(40) % 4)
+    result = lupi.evaluate(model, new, sample_weight="w")
+    repeated = lupi.evaluate(model, new.loc[new.index.repeat(new["w"])])
+    assert values(result.scores) == pytest.approx(values(repeated.scores))
+    assert (result.rows, result.weighted, repeated.weighted) == (30, True, False)
+    if result.confusion is not None:
+        np.testing.assert_allclose(result.confusion, repeated.confusion / 2)
+    assert "all figures are weighted" in result.to_html()
+    new.assign(w=new["w"] / 8).to_csv(tmp_path / "new.csv", sep=";", decimal=",")
+    for table, weight in (tmp_path / "new.csv", "w"), (new, 1e9 * new["w"].to_numpy()):
+        scaled = lupi.evaluate(model, table, sample_weight=weight).scores
+        assert all(scaled[name] == pytest.approx(each) for name, each in result.scores.items())
+
+
+def test_of_two_words_each_is_scored_and_a_cutoff_asks_which_is_meant():
+    estimator = lupi.PlainClassifier().fit(TRAIN[["dose"]], TRAIN["outcome"])
+    rows = NEW[:40].assign(weight=np.arange(40) % 3)
+    result = lupi.evaluate(estimator, rows, "outcome", sample_weight="weight")
+    ill = lupi.evaluate(estimator, rows, "outcome", sample_weight="weight", positive="ill")
+    assert (result.by_class["ill"]["scores"], ill.by_class) == (ill.scores, {})
+    with pytest.raises(ValueError, match="cutoff= is about one of the 2 classes"):
+        lupi.evaluate(estimator, NEW, "outcome", cutoff=0.3)
+
+
+def test_an_unseen_whole_number_names_the_other_task():
+    table = pd.DataFrame({"x": np.arange(60.0) % 7, "days": np.arange(60) % 3})
+    model = lupi.TableModel("plain", params={"alpha": 1}).fit(table, target="days")
+    with pytest.raises(ValueError, match=r"'3' in 20 rows.*fit with task='regression'"):
+        lupi.evaluate(model, table.assign(days=table["days"] + 1))

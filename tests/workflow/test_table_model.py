@@ -6,7 +6,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
@@ -17,7 +16,6 @@ import lupi
 from lupi import TableModel
 from lupi.core.encoding import FrameEncoder
 from lupi.messages import InputError, Note
-from lupi.model_selection.calibration import fit_temperature
 from lupi.tables import new_rows, sources
 from tests.persistence.make_saved_models import FOLDER
 from tests.tables.samples import patients
@@ -174,15 +172,6 @@ def test_a_method_with_only_scores_gets_probabilities_that_agree(n_classes):
     ).all()
     right = np.mean(model.predict(new) == new["outcome"])
     assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.08)
-
-
-def test_temperature_scaling_is_logistic_regression_without_an_intercept():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=5000) * 10
-    y = (rng.random(5000) < expit(0.3 * scores)).astype(int)
-    reference = LogisticRegression(C=1e9, fit_intercept=False).fit(scores[:, None], y).coef_.item()
-    found = 1 / fit_temperature(np.column_stack([0 * scores, scores]), np.eye(2)[y])
-    assert found == pytest.approx(reference, rel=0.01)
 
 
 def test_keywords_say_how_to_read_a_file(model, tmp_path):

@@ -5,19 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from lupi.core.target import Target
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, listed, quoted
-from lupi.model_selection import scoring
-from lupi.model_selection.scoring import Scorer
+from lupi.model_selection.metrics import LABELS, PROBABILITIES, RANKS
+from lupi.model_selection.scoring import Scorer, positive_label
 from lupi.predictors.schema import factorize
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats
-
-NUMBERS, LABELS, PROBABILITIES, SCORES = "numbers", "labels", "probabilities", "scores"
 
 _AGAINST = Option("against")
 _SUMS_TO_ONE = 0.02  # A file's probabilities are often rounded.
@@ -25,58 +23,63 @@ _SUMS_TO_ONE = 0.02  # A file's probabilities are often rounded.
 
 @dataclass(repr=False, eq=False)
 class GivenPredictions(BaseEstimator):
-    """Its X is the rows' positions. `values` has a column for each class, or one of numbers."""
+    """Its X is the rows' positions. `values` has the columns of `Target.matrix`."""
 
     values: Floats
-    kind: str
-    classes_: np.ndarray | None
 
-    @classmethod
-    def of(cls, given: Any, X: Any, target: Target, scorer: Scorer, positive: Any) -> Self:
-        """One column of scores is about `positive`, or else about the later of two classes."""
+    @staticmethod
+    def of(given: Any, X: Any, target: Target, scorer: Scorer, positive: Any) -> "GivenPredictions":
         table = _as_frame(given, X, len(target))
         missing = table.isna().any(axis=1).to_numpy()
         if count := np.count_nonzero(missing & target.labelled):
             raise InputError(_AGAINST, f" has no prediction for {count:,} of the labelled rows.")
-        if target.classes is None:
-            if table.shape[1] > 1:
-                raise InputError(_AGAINST, f" must be one column of numbers, not {table.shape[1]}.")
-            return cls(_numbers(table, "the target is a number"), NUMBERS, None)
-        values, kind = _of_classes(table, target.classes, positive)
-        values[missing] = np.nan
-        made = cls(values, kind, target.classes)
-        if not scorer.suits(made) or (
-            kind == SCORES and scorer.respond is not scoring.class_scores
-        ):
-            held = "labels" if kind == LABELS else "numbers that are not probabilities"
-            raise InputError(_AGAINST, f" holds {held}, which {scorer.name} cannot score.")
+        made = _KINDS[target.task].read(table, target.classes, scorer, positive)
+        made.values[missing] = np.nan
         return made
-
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        if self.classes_ is None:
-            return self._at(rows)[:, 0]
-        return self.classes_[self._at(rows).argmax(axis=1)]
-
-    @available_if(lambda self: self.kind == PROBABILITIES)
-    def predict_proba(self, rows: np.ndarray) -> Floats:
-        return self._at(rows)
-
-    @available_if(lambda self: self.kind == SCORES)
-    def decision_function(self, rows: np.ndarray) -> Floats:
-        return self._at(rows)[:, 1] if self.values.shape[1] == 2 else self._at(rows)
 
     def _at(self, rows: np.ndarray) -> Floats:
         if np.isnan(values := self.values[rows]).any():
             raise ValueError("it lacks predictions")
         return values
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if self.classes_ is None:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        else:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
+
+class _GivenNumbers(RegressorMixin, GivenPredictions):
+    @classmethod
+    def read(cls, table: pd.DataFrame, *_: Any) -> Self:
+        if table.shape[1] > 1:
+            raise InputError(_AGAINST, f" must be one column of numbers, not {table.shape[1]}.")
+        return cls(_numbers(table, "the target is a number"))
+
+    def predict(self, rows: np.ndarray) -> Floats:
+        return self._at(rows)[:, 0]
+
+
+@dataclass(repr=False, eq=False)
+class _GivenClasses(ClassifierMixin, GivenPredictions):
+    kind: str
+    classes_: np.ndarray
+
+    @classmethod
+    def read(cls, table: pd.DataFrame, classes: np.ndarray, scorer: Scorer, positive: Any) -> Self:
+        made = cls(*_of_classes(table, classes, positive), classes)
+        if not scorer.suits(made) or (made.kind == RANKS and scorer.reads != RANKS):
+            held = "labels" if made.kind == LABELS else "numbers that are not probabilities"
+            raise InputError(_AGAINST, f" holds {held}, which {scorer.name} cannot score.")
+        return made
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.classes_[self._at(rows).argmax(axis=1)]
+
+    @available_if(lambda self: self.kind == PROBABILITIES)
+    def predict_proba(self, rows: np.ndarray) -> Floats:
+        return self._at(rows)
+
+    @available_if(lambda self: self.kind == RANKS)
+    def decision_function(self, rows: np.ndarray) -> Floats:
+        return self._at(rows)[:, 1] if self.values.shape[1] == 2 else self._at(rows)
+
+
+_KINDS: dict[str, Any] = {CLASSIFICATION: _GivenClasses, REGRESSION: _GivenNumbers}
 
 
 def _as_frame(given: Any, X: Any, n_rows: int) -> pd.DataFrame:
@@ -109,18 +112,29 @@ def _of_classes(table: pd.DataFrame, classes: np.ndarray, positive: Any) -> tupl
             raise InputError(_AGAINST, f" must hold labels or a column for each class: {reason}.")
         first = _numbers(table, reason)
         values = np.hstack([first, 1 - first if _are_chances(first) else -first])
-        values = values if positive is not None and positive == classes[0] else values[:, ::-1]
+        if positive_label(classes, positive, _AGAINST) == classes[1]:
+            values = values[:, ::-1]
     elif table.shape[1] == len(classes):
-        order = _positions(table.columns.to_series(), classes)
-        named = not isinstance(table.columns, pd.RangeIndex) and len(set(order) - {-1}) == len(
-            order
-        )
-        values = _numbers(table.iloc[:, np.argsort(order)] if named else table, "it is a table")
+        values = _numbers(table.iloc[:, _order_of(table.columns, classes)], "it is a table")
         if len(classes) == 2 and not _are_probabilities(values):
             values = values - values[:, ::-1]
     else:
         raise InputError(_AGAINST, f" has {table.shape[1]} columns for {len(classes)} classes.")
-    return values, PROBABILITIES if _are_probabilities(values) else SCORES
+    return values, PROBABILITIES if _are_probabilities(values) else RANKS
+
+
+def _order_of(names: pd.Index, classes: np.ndarray) -> np.ndarray:
+    """Each class's column: by a name such as "ill" or "probability_ill", or else by position."""
+    if not isinstance(names, pd.RangeIndex):
+        texts = names.astype(str)
+        for start in range(max(map(len, texts))):
+            if texts.str[:start].nunique() > 1:  # Only a prefix that all the names share is cut.
+                break
+            ends = texts.str[start:] if start else names
+            order = _positions(ends.to_series(), classes)
+            if len(set(order) - {-1}) == len(order):
+                return np.argsort(order)
+    return np.arange(len(classes))
 
 
 def _positions(cells: pd.Series, classes: np.ndarray) -> np.ndarray:

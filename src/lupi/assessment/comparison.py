@@ -24,11 +24,11 @@ from lupi.assessment.runner import Arm, Run, run_arms
 from lupi.assessment.statistics import CONFIDENCE, holm
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.doubts import data_doubts, subject_doubts
+from lupi.core.doubts import data_doubts, subject_doubts, verdict_doubts
 from lupi.core.duplicates import find_duplicates, grouped_by
 from lupi.messages import Doubt, Note, warn
 from lupi.model_selection.scoring import Scorer
-from lupi.model_selection.splits import Split, is_own_cv, is_usable, make_splits
+from lupi.model_selection.splits import Split, is_own_cv, make_splits
 
 _MESSAGES_PER_ARM = 2
 
@@ -132,7 +132,7 @@ def assess(
 
 def _data_doubts(data: TrainingData, twins: np.ndarray | None) -> list[Doubt | Note]:
     data = as_tables(data)
-    doubts: list[Doubt | Note] = [*data_doubts(data)]
+    doubts: list[Doubt | Note] = [*data_doubts(data), *verdict_doubts(data)]
     if data.groups is None:
         once = data if twins is None else data.take(np.unique(twins, return_index=True)[1])
         doubts[:0] = subject_doubts(once)
@@ -142,13 +142,13 @@ def _data_doubts(data: TrainingData, twins: np.ndarray | None) -> list[Doubt | N
 def _usable_splits(
     data: TrainingData, question: Question, twins: np.ndarray | None
 ) -> tuple[list[Split], list[Note]]:
+    if not np.ptp(known := data.target.values[data.labelled]):
+        raise ValueError(f"y is {known[0]:g} in every labelled row: there is nothing to predict.")
     made = make_splits(data, question.cv, question.seed)
     if twins is not None:  # The user's own splits know nothing of them.
         made = [(train[~np.isin(twins[train], twins[test])], test) for train, test in made]
-    splits = [split for split in made if is_usable(data, split)]
-    one, two = (
-        ("number", "different numbers") if data.target.classes is None else ("class", "classes")
-    )
+    splits = [split for split in made if data.target.can_score(*split)]
+    one, two = data.target.nouns
     if len(splits) < 2:
         without = "" if twins is None else ", once no test row has a twin in training"
         raise ValueError(
@@ -165,7 +165,7 @@ def _usable_splits(
 def _experiment(data: TrainingData, question: Question, splits: list[Split]) -> Experiment:
     experiment = Experiment.of(question.methods, data.target.task)
     most_labelled = max(int(data.labelled[train].sum()) for train, _ in splits)
-    n_classes = 2 if data.target.classes is None else len(data.target.classes)
+    n_classes = max(len(data.target.class_counts), 2)
     experiment.add_curves(question.labelled_curve, question.hidden_curve, most_labelled, n_classes)
     experiment.add_blocks(question.blocks, data)
     if question.against is not None:
@@ -199,7 +199,7 @@ def _curves(experiment: Experiment, test: Test) -> pd.DataFrame:
 
 
 def _blocks(experiment: Experiment, test: Test) -> pd.DataFrame:
-    """By Bonferroni's correction, all the intervals of either kind hold together."""
+    """By Bonferroni's correction, the intervals of either kind are simultaneous."""
     confidence = 1 - (1 - CONFIDENCE) / max(len(experiment.blocks), 1)
     pairs = ([_measured(row, test, confidence) for row in pair] for pair in experiment.blocks)
     return pd.DataFrame(

@@ -3,27 +3,33 @@
 import numpy as np
 
 from lupi.assessment.intervals import proportion
-from lupi.solvers.arrays import Floats, Indices
+from lupi.model_selection.metrics import mean
+from lupi.solvers.arrays import Floats, Indices, effective_count, weighted_quantiles
 
 _MOST_BINS, _ROWS_PER_BIN = 10, 25
 
 
-def calibration_points(happened: np.ndarray, probabilities: Floats, units: Indices) -> Floats:
-    """Four rows: in bins of equal size, the mean probability, the share and its interval."""
-    count = int(np.clip(len(happened) // _ROWS_PER_BIN, 3, _MOST_BINS))
-    edges = np.quantile(probabilities, np.arange(1, count) / count)
+def calibration_points(
+    happened: np.ndarray, probabilities: Floats, units: Indices, weight: Floats
+) -> Floats:
+    """Four rows: in bins of equal weight, the mean probability, the share and its interval."""
+    count = int(np.clip(effective_count(weight) // _ROWS_PER_BIN, 3, _MOST_BINS))
+    edges = weighted_quantiles(probabilities, np.arange(1, count) / count, weight)
     bins = np.searchsorted(edges, probabilities)
     points = [
-        (probabilities[rows].mean(), *proportion(happened[rows], units[rows]).values())
-        for rows in (bins == k for k in np.unique(bins))
+        (mean(probabilities, own).value, *proportion(mean(happened, own), units).values())
+        for own in (weight * (bins == k) for k in np.unique(bins))
     ]
     return np.array(points).T
 
 
-def net_benefit(happened: np.ndarray, probabilities: Floats, cutoffs: Floats) -> Floats:
+def net_benefit(
+    happened: np.ndarray, probabilities: Floats, cutoffs: Floats, weight: Floats
+) -> Floats:
     """For each row: true positives, less false ones at the cutoff's odds (Vickers and Elkin)."""
+    reached = np.searchsorted(cutoffs, probabilities, "right")  # The cutoffs are ascending.
     found, false_alarms = (
-        side.sum() - np.searchsorted(np.sort(probabilities[side]), cutoffs)
+        weight @ side - np.bincount(reached, weight * side, len(cutoffs) + 1).cumsum()[:-1]
         for side in (happened, ~happened)
     )
-    return (found - false_alarms * cutoffs / (1 - cutoffs)) / len(happened)
+    return (found - false_alarms * cutoffs / (1 - cutoffs)) / weight.sum()

@@ -1,22 +1,22 @@
 """The tests of a gain, and the choice of the strongest one that is valid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lupi.assessment.guesses import quick_guesses
-from lupi.assessment.influence import estimate, has_influence
 from lupi.assessment.runner import Run
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, influence_test
-from lupi.assessment.surrogate import Labels
+from lupi.assessment.surrogate import estimated_labels
 from lupi.core.data import TrainingData
 from lupi.messages import InputError, Note, Option, closest, listed
+from lupi.model_selection.metrics import NUMBERS, Labels
 from lupi.model_selection.scoring import Scorer
-from lupi.model_selection.splits import Split, overlap, units_by_class
-from lupi.solvers.arrays import Floats
+from lupi.model_selection.splits import Split, overlap, units_of
+from lupi.solvers.arrays import Floats, effective_count, relative_weights
 
 AUTO = "auto"
 POWERED, ROW_WISE, CORRECTED_T = "prediction-powered", "row-wise", "corrected-t"
@@ -98,29 +98,29 @@ def _obstacle_to_rows(
         return "rows in time are not independent"
     if own_splits:
         return "your own splits may follow a structure that makes rows dependent"
-    if not has_influence(scorer):
-        return f"the score {scorer.name!r} cannot be shared out among the rows"
+    if not scorer.has_influence:
+        return f"the score {scorer.name!r} has no influence function here"
     units = "labelled rows" if data.groups is None else "groups of like size"
+    units += " of like weight" * (data.groups is None and _is_weighted(data))
     if _effective_units(data) < _FEWEST_UNITS:
         return f"there are fewer than {_FEWEST_UNITS} {units}"
-    if data.target.classes is not None:
-        counts = np.sort(units_by_class(data))
-        for count, fewest in (counts[0], _FEWEST_IN_EACH), (counts[-2], _FEWEST_IN_TWO):
-            if count < fewest:
-                return f"a class is in fewer than {fewest} {units}"
-        trained = (data.target.values[train[data.labelled[train]]] for train, _ in splits)
-        if any(len(np.unique(codes)) < len(counts) for codes in trained):
-            return "a split has no training row of some class"
+    counts = np.sort(data.target.units_by_class(units_of(data)))
+    for count, fewest in (counts[:1], _FEWEST_IN_EACH), (counts[-2:-1], _FEWEST_IN_TWO):
+        if any(count < fewest):
+            return f"a class is in fewer than {fewest} {units}"
+    if any(0 in data.target.take(train).class_counts.values() for train, _ in splits):
+        return "a split has no training row of some class"
     tested = np.bincount(np.concatenate([test for _, test in splits]), minlength=len(data))
     return "some splits are left out" if np.ptp(tested[data.labelled]) else None
 
 
 def _effective_units(data: TrainingData) -> float:
-    """The labelled rows, or as many equal groups as would tell as much (Kish, 1965)."""
-    if data.groups is None:
-        return float(data.labelled.sum())
-    sizes = np.bincount(data.groups[data.labelled])
-    return float(sizes.sum() ** 2 / (sizes**2).sum())
+    """As many labelled rows or groups, all alike in size and weight, as would tell as much."""
+    return effective_count(np.bincount(units_of(data), data.target.score_weight(data.weight)))
+
+
+def _is_weighted(data: TrainingData) -> bool:
+    return bool(np.ptp(data.target.score_weight(data.weight)[data.labelled]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class CorrectedT:
 
 
 class RowTest:
-    """From each held-out row's part in the scores, over whole rounds of folds.
+    """From the scores' influence functions at the held-out rows, over whole rounds of folds.
 
     With `surrogates`, the arms whose predictions estimate the labels, the unlabelled test rows
     count too. Without, only the labelled ones do.
@@ -154,7 +154,6 @@ class RowTest:
         surrogates: Sequence[str] = (),
     ) -> None:
         self._run, self._scorer, self._classes = run, scorer, data.target.classes
-        self._powered = bool(surrogates)
         tests = [test for _, test in splits]
         tested = np.concatenate(tests)
         rows = np.unique(tested if surrogates else tested[data.labelled[tested]])
@@ -165,19 +164,21 @@ class RowTest:
         self._units = np.arange(len(rows)) if data.groups is None else data.groups[rows]
         self._freedom = _effective_units(data) - 1
         self._trained_share = 1 - len(self._places) / len(splits)
-        target = data.target.take(rows)
-        self._labels = Labels.known(target)
+        # A small fold's R2 is erratic, and the folds' weights may be far from equal.
+        self._pooled = bool(surrogates) or scorer.reads == NUMBERS or _is_weighted(data)
+        target, weight = data.target.take(rows), relative_weights(data.weight[rows])
+        self._labels = Labels(target.matrix, target.score_weight(weight))
         if surrogates:
             models = [*(run.surrogates[arm] for arm in surrogates), *quick_guesses(data, splits)]
             predictions = [self._by_repeat(each).mean(axis=0) for each in models]
-            self._labels = Labels.estimated(target, predictions)
+            self._labels = estimated_labels(target, weight, predictions)
 
     def measure(self, arm: str, baseline: str, confidence: float = CONFIDENCE) -> Measured:
-        (score, parts), (plain, plain_parts) = self._estimate(arm), self._estimate(baseline)
-        if self._classes is not None and not self._powered:
+        (score, of_arm), (plain, of_plain) = self._estimate(arm), self._estimate(baseline)
+        if not self._pooled:
             # These differ little from the pooled scores, and a reader can check them.
             score, plain = (each.mean() for each in _scored_splits(self._run, arm, baseline))
-        gain, influence = score - plain, parts - plain_parts
+        gain, influence = score - plain, of_arm - of_plain
         if max(abs(gain), np.abs(influence).max()) < ROUNDING * abs(plain):
             gain, influence = 0.0, np.zeros_like(influence)
         test = influence_test(gain, influence, self._freedom, self._trained_share, confidence)
@@ -186,9 +187,14 @@ class RowTest:
     def _estimate(self, arm: str) -> tuple[float, Floats]:
         """The mean score over the repeats, and in each the influence of each row or group."""
         repeats = zip(self._by_repeat(self._run.responses[arm]), self._folds, strict=True)
-        found = [estimate(self._scorer, self._classes, self._labels, *each) for each in repeats]
+        found = [
+            self._scorer.estimate(replace(self._labels, fold=fold), response, self._classes)
+            for response, fold in repeats
+        ]
         influence = np.array([np.bincount(self._units, each.influence) for each in found], float)
-        return float(np.mean([each.value for each in found])), influence
+        # The labelled rows' correction can carry a nearly perfect score past perfection.
+        best = 0.0 if self._scorer.name.startswith("neg_") else 1.0
+        return float(np.mean([min(each.value, best) for each in found])), influence
 
     def _by_repeat(self, by_split: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(by_split)[self._places]

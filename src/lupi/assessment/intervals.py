@@ -1,13 +1,14 @@
 """Confidence intervals for scores on new rows, which may come in groups."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from lupi.assessment.statistics import CONFIDENCE
-from lupi.solvers.arrays import Floats, Indices
+from lupi.model_selection.metrics import SHARE, Estimate, Scale
+from lupi.solvers.arrays import Floats, Indices, effective_count
 
 Score: TypeAlias = dict[str, float]
 """A "value" and the "low" and "high" ends of its interval. What cannot be computed is NaN."""
@@ -17,50 +18,41 @@ _UPPER = (1 + CONFIDENCE) / 2
 _MOST_PARTS, _FEWEST_PARTS, _MOST_WORK = 200, 40, 4_000_000
 
 
-class Scale(NamedTuple):
-    """On which a score's error is about normal, and which keeps its interval within its range."""
-
-    forth: Callable
-    back: Callable
-
-
-PLAIN, POSITIVE, SHARE = Scale(np.asarray, np.asarray), Scale(np.log, np.exp), Scale(logit, expit)
-AT_MOST_ONE = Scale(lambda value: -np.log1p(-value), lambda value: -np.expm1(-value))
-
-
 def score(value: float, low: float = np.nan, high: float = np.nan) -> Score:
     return {"value": float(value), "low": float(low), "high": float(high)}
 
 
 def jackknife(
-    measure: Callable[[np.ndarray], Mapping[str, float]],
+    measure: Callable[[Floats], float],
+    scale: Scale,
+    weight: Floats,
     units: Indices,
-    scales: Mapping[str, Scale],
-    scarce: int | None = None,
-) -> dict[str, Score]:
-    """The delete-a-group jackknife (Kott, 2001) for the scores that `measure(rows)` gives.
+    scarce: float = np.inf,
+) -> Score:
+    """The delete-a-group jackknife (Kott, 2001) for the score `measure(weight)`.
 
-    `units` numbers the independent rows or groups. `scarce` is how many of them hold the rarest
-    class, which limits the degrees of freedom.
+    `units` numbers the independent rows or groups. `scarce` is the effective number of them that
+    hold the rarest class, which limits the degrees of freedom.
     """
     distinct, units = np.unique(units, return_inverse=True)
     count = min(len(distinct), np.clip(_MOST_WORK // len(units), _FEWEST_PARTS, _MOST_PARTS))
     part = (np.random.default_rng(0).permutation(len(distinct)) % count)[units]
-    freedom = min(count, count if scarce is None else scarce) - 1
+    freedom = min(count, scarce, effective_units(units, weight)) - 1
     with np.errstate(all="ignore"):
-        whole = measure(np.ones(len(units), dtype=bool))
-        if freedom < 1:
-            return {name: score(value) for name, value in whole.items()}
-        without = [measure(part != k) for k in range(count)]
-        return {
-            name: _interval(value, np.array([w[name] for w in without]), scales[name], freedom)
-            for name, value in whole.items()
-        }
+        value = measure(weight)
+        if freedom <= 0 or np.isnan(value):
+            return score(value)
+        without = np.array([measure(weight * (part != k)) for k in range(count)])
+        return _interval(value, without, scale, freedom)
 
 
-def _interval(value: float, without: Floats, scale: Scale, freedom: int) -> Score:
-    if scale is SHARE and value in (0, 1):  # No error was seen, but the scarce units are finite.
-        return _wilson(value, freedom + 1, ndtri(_UPPER))
+def effective_units(units: Indices, weight: Floats) -> float:
+    return effective_count(np.bincount(units, weight))
+
+
+def _interval(value: float, without: Floats, scale: Scale, freedom: float) -> Score:
+    if scale is SHARE and round(value, 12) in (0, 1):  # No error was seen, but units are finite.
+        return _wilson(round(value), freedom + 1, ndtri(_UPPER))
     centre = scale.forth(value)
     # Without its one bad row a share may be 1, so there the logit's slope carries the error over.
     spread = without.std() / (value * (1 - value)) if scale is SHARE else scale.forth(without).std()
@@ -70,18 +62,18 @@ def _interval(value: float, without: Floats, scale: Scale, freedom: int) -> Scor
     return score(value, scale.back(centre - margin), scale.back(centre + margin))
 
 
-def proportion(hits: np.ndarray, units: Indices) -> Score:
-    """Wilson's interval. Groups count for their effective number of rows (Korn and Graubard)."""
-    if not len(hits):
+def proportion(found: Estimate, units: Indices) -> Score:
+    """Wilson's interval for a share, at its effective number of rows (Korn and Graubard)."""
+    if not (rows := np.count_nonzero(found.base)):
         return score(np.nan)
-    share, units = hits.mean(), np.unique(units, return_inverse=True)[1]
-    count = units.max() + 1
-    if count == len(hits) or (count > 1 and share in (0, 1)):
+    share, count = round(found.value, 14), effective_units(units, found.base)
+    if count == rows or (count > 1 and share in (0, 1)):
         return _wilson(share, count, ndtri(_UPPER))
     if count == 1:
         return score(share)
-    variance = np.sum(np.bincount(units, hits - share) ** 2) * count / (count - 1) / len(hits) ** 2
-    effective = share * (1 - share) / max(variance, share * (1 - share) / len(hits))
+    variance = np.sum(np.bincount(units, found.influence) ** 2) * count / (count - 1)
+    spread = share * (1 - share)
+    effective = spread / max(variance, spread / effective_count(found.base))
     return _wilson(share, effective, stdtrit(count - 1, _UPPER))
 
 

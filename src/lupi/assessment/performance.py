@@ -1,32 +1,27 @@
 """How well predictions match the outcomes of new rows: scores with their intervals."""
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
-from lupi.assessment.intervals import (
-    AT_MOST_ONE,
-    PLAIN,
-    POSITIVE,
-    SHARE,
-    Score,
-    jackknife,
-    proportion,
-)
-from lupi.model_selection.scoring import area_under_curve
+from lupi.assessment.intervals import Score, effective_units, jackknife, proportion
+from lupi.model_selection import metrics
+from lupi.model_selection.metrics import AUC, MAE, METRICS, PLAIN, RMSE, Estimate, Labels, Metric
 from lupi.solvers.arrays import Floats, Indices
 
-_SMALLEST = 1e-15
-_SCALES = {
-    **dict.fromkeys(["roc_auc", "average_precision", "balanced_accuracy"], SHARE),
-    **dict.fromkeys(["log_loss", "brier_score"], POSITIVE),
-    **dict.fromkeys(["root_mean_squared_error", "mean_absolute_error"], POSITIVE),
-    **dict.fromkeys(["calibration_slope", "calibration_intercept", "bias"], PLAIN),
-    "r2": AT_MOST_ONE,
+_MOST_CLASSES_APART = 30
+_OF_RANKS, _OF_PROBABILITIES = (AUC, "average_precision"), ("neg_log_loss", "neg_brier_score")
+# Each share at the cutoff is a score of the positive class (1), or of the rest (0).
+_AT_THE_CUTOFF = {
+    "recall": ("recall", 1),
+    "specificity": ("recall", 0),
+    "precision": ("precision", 1),
+    "negative_predictive_value": ("precision", 0),
 }
-LOSSES = ("log_loss", "brier_score", "root_mean_squared_error", "mean_absolute_error")
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,8 @@ class Outcomes:
     truth: np.ndarray
     predicted: np.ndarray
     units: Indices
-    ranks: Floats | None = None
+    weight: Floats
+    ranks: Any = None
     probable: bool = False
     margin: float | None = None
 
@@ -49,120 +45,128 @@ class Outcomes:
         return replace(self, **{n: v[rows] for n, v in values.items() if isinstance(v, np.ndarray)})
 
     def scores(self, positive: int | None) -> dict[str, Score]:
-        """For numbers, for the class `positive` against the rest, or for all classes."""
-        if self.ranks is None:
-            return _of_numbers(self)
-        return _of_all_classes(self) if positive is None else _of_one_class(self, positive)
+        """For the class `positive` against the rest, if there is one."""
+        raise NotImplementedError
+
+    def confusion(self, classes: Any) -> pd.DataFrame | None:
+        """The weight of the rows by their true and their predicted class."""
+        return None
+
+    def by_class(self, classes: Any) -> dict[str, dict[str, Any]]:
+        """The rows and the scores of each class against the rest."""
+        return {}
+
+    def _jackknife(
+        self,
+        names: list[str],
+        truth: Floats,
+        response: Any,
+        classes: Any = (),
+        scarce: Any = np.inf,
+    ) -> dict[str, Score]:
+        def value(metric: Metric, weight: Floats) -> float:
+            found = metric.estimate(Labels(truth, weight), response, classes)
+            return found.value if found.base.any() else np.nan
+
+        return {
+            name: jackknife(partial(value, metric), metric.scale, self.weight, self.units, scarce)
+            for name in names
+            for metric in [_METRICS[name]]
+        }
 
 
-def calibration_line(happened: np.ndarray, probabilities: Floats) -> tuple[float, float]:
+class NumberOutcomes(Outcomes):
+    def scores(self, positive: int | None) -> dict[str, Score]:
+        names = ["r2", RMSE, MAE, "bias"]
+        scores = self._jackknife(names, self.truth[:, None], self.predicted[:, None])
+        if self.margin is not None:
+            inside = np.abs(self.predicted - self.truth) <= self.margin
+            scores["coverage"] = proportion(metrics.mean(inside, self.weight), self.units)
+        return scores
+
+
+class ClassOutcomes(Outcomes):
+    def scores(self, positive: int | None) -> dict[str, Score]:
+        names = [*_OF_RANKS, *_OF_PROBABILITIES * self.probable]
+        classes = np.arange(self.ranks.shape[1])
+        truth, said = ((each[:, None] == classes) * 1.0 for each in (self.truth, self.predicted))
+        if positive is None:
+            scores = self._jackknife(names, truth, self.ranks, classes.tolist())
+            scores |= self._jackknife(["balanced_accuracy"], truth, said)
+        else:
+            truth, said, ranks = (
+                np.column_stack([1 - each[:, positive], each[:, positive]])
+                for each in (truth, said, self.ranks)
+            )
+            names += ["calibration_slope", "calibration_intercept"] * self.probable
+            sides = (self.weight * side for side in truth.T if side.any())
+            scarce = min(effective_units(self.units, side) for side in sides)
+            scores = self._jackknife(names, truth, ranks, [1], scarce)
+            for name, (metric, side) in _AT_THE_CUTOFF.items():
+                found = METRICS[metric].of_classes(Labels(truth, self.weight), said, [side])
+                scores[name] = proportion(found, self.units)
+        accuracy = METRICS["accuracy"].estimate(Labels(truth, self.weight), said)
+        return scores | {"accuracy": proportion(accuracy, self.units)}
+
+    def confusion(self, classes: Any) -> pd.DataFrame:
+        count, weight = len(classes), self.weight if np.ptp(self.weight) else None
+        table = np.bincount(self.truth * count + self.predicted, weight, count**2)
+        names = (pd.Index(classes, name=name) for name in ("true", "predicted"))
+        return pd.DataFrame(table.reshape(count, count), *names)
+
+    def by_class(self, classes: Any) -> dict[str, dict[str, Any]]:
+        return {
+            str(label): {"rows": int(np.sum(self.truth == k)), "scores": self.scores(k)}
+            for k, label in enumerate(classes if len(classes) <= _MOST_CLASSES_APART else ())
+        }
+
+
+def calibration_line(happened: np.ndarray, chances: Floats, weight: Floats) -> tuple[float, float]:
     """The intercept and slope of a logistic regression of the outcomes on the log-odds."""
-    log_odds = _log_odds(probabilities)
-    intercept, slope = _logistic(np.column_stack([np.ones(len(log_odds)), log_odds]), happened, 0.0)
+    X = np.column_stack([np.ones(len(chances)), _log_odds(chances)])
+    intercept, slope = _logistic(X, happened, weight, 0.0)
     return intercept, slope
 
 
-def average_precision(happened: np.ndarray, values: Floats) -> float:
-    """As scikit-learn's, whose checks would take most of the jackknife's time."""
-    positives, everything = np.sort(values[happened]), np.sort(values)
-    found = len(positives) - np.searchsorted(positives, positives)
-    return float(np.mean(found / (len(values) - np.searchsorted(everything, positives))))
+def _calibration_slope(labels: Labels, chances: Floats) -> Estimate:
+    y, p, weight = labels.values[:, 0], chances[:, 0], labels.weight
+    having, others = p[y * weight > 0], p[(1 - y) * weight > 0]
+    overlap = having.min() < others.max() and others.min() < having.max()
+    return Estimate(calibration_line(y, p, weight)[1] if overlap else np.nan, 0 * weight, weight)
 
 
-def _of_numbers(outcomes: Outcomes) -> dict[str, Score]:
-    errors = outcomes.predicted - outcomes.truth
-
-    def measure(rows: np.ndarray) -> dict[str, float]:
-        own, truth = errors[rows], outcomes.truth[rows]
-        return {
-            "r2": 1 - np.mean(own**2) / truth.var() if np.ptp(truth) else np.nan,
-            "root_mean_squared_error": np.sqrt(np.mean(own**2)),
-            "mean_absolute_error": np.abs(own).mean(),
-            "bias": own.mean(),
-        }
-
-    scores = jackknife(measure, outcomes.units, _SCALES)
-    if outcomes.margin is not None:
-        scores["coverage"] = proportion(np.abs(errors) <= outcomes.margin, outcomes.units)
-    return scores
+def _calibration_intercept(labels: Labels, chances: Floats) -> Estimate:
+    y, weight = labels.values[:, 0], labels.weight
+    (shift,) = _logistic(np.ones((len(y), 1)), y, weight, _log_odds(chances[:, 0]))
+    return Estimate(shift, 0 * weight, weight)
 
 
-def _of_one_class(outcomes: Outcomes, positive: int) -> dict[str, Score]:
-    assert outcomes.ranks is not None
-    happened, said = outcomes.truth == positive, outcomes.predicted == positive
-    values, units = outcomes.ranks[:, positive], outcomes.units
-
-    def measure(rows: np.ndarray) -> dict[str, float]:
-        y, p = happened[rows], values[rows]
-        both = 0 < y.sum() < len(y)
-        found = {
-            "roc_auc": area_under_curve(y, p) if both else np.nan,
-            "average_precision": average_precision(y, p) if both else np.nan,
-        }
-        if not outcomes.probable:
-            return found
-        overlap = both and p[y].min() < p[~y].max() and p[~y].min() < p[y].max()
-        offset = _logistic(np.ones((len(y), 1)), y, _log_odds(p))[0] if both else np.nan
-        return found | {
-            "log_loss": -np.log(np.maximum(np.where(y, p, 1 - p), _SMALLEST)).mean(),
-            "brier_score": np.mean((p - y) ** 2),
-            "calibration_slope": calibration_line(y, p)[1] if overlap else np.nan,
-            "calibration_intercept": offset,
-        }
-
-    return jackknife(measure, units, _SCALES, _scarcest(happened, units)) | {
-        "recall": proportion(said[happened], units[happened]),
-        "specificity": proportion(~said[~happened], units[~happened]),
-        "precision": proportion(happened[said], units[said]),
-        "negative_predictive_value": proportion(~happened[~said], units[~said]),
-        "accuracy": proportion(happened == said, units),
-    }
+def _bias(labels: Labels, predicted: Floats) -> Estimate:
+    return metrics.mean(predicted - labels.values, labels.weight)
 
 
-def _of_all_classes(outcomes: Outcomes) -> dict[str, Score]:
-    ranks, truth = outcomes.ranks, outcomes.truth
-    assert ranks is not None
-    right, of_truth = outcomes.predicted == truth, ranks[np.arange(len(truth)), truth]
-
-    def measure(rows: np.ndarray) -> dict[str, float]:
-        own, present = truth[rows], np.unique(truth[rows])
-        pairs = [(own == k, ranks[rows, k]) for k in present] if len(present) > 1 else []
-        found: dict[str, Any] = {
-            name: np.mean([metric(*pair) for pair in pairs] or np.nan)
-            for name, metric in (
-                ("roc_auc", area_under_curve),
-                ("average_precision", average_precision),
-            )
-        }
-        if outcomes.probable:
-            found["log_loss"] = -np.log(np.maximum(of_truth[rows], _SMALLEST)).mean()
-            found["brier_score"] = np.mean(
-                np.sum(ranks[rows] ** 2, axis=1) - 2 * of_truth[rows] + 1
-            )
-        recalls = np.bincount(own, right[rows])[present] / np.bincount(own)[present]
-        return found | {"balanced_accuracy": recalls.mean()}
-
-    scores = jackknife(measure, outcomes.units, _SCALES)
-    return scores | {"accuracy": proportion(right, outcomes.units)}
+# These have an ideal value and no direction, so nothing can be tuned or compared by them.
+_of_calibration = partial(Metric, reads=metrics.PROBABILITIES, by_class=True, has_influence=False)
+_METRICS = METRICS | {
+    "calibration_slope": _of_calibration(_calibration_slope, scale=PLAIN),
+    "calibration_intercept": _of_calibration(_calibration_intercept, scale=PLAIN),
+    "bias": Metric(_bias, metrics.NUMBERS, PLAIN),
+}
 
 
-def _scarcest(happened: np.ndarray, units: Indices) -> int:
-    return min(len(np.unique(units[side])) for side in (happened, ~happened) if side.any())
+def _log_odds(chances: Floats) -> Floats:
+    return logit(np.clip(chances, metrics.SMALLEST_PROBABILITY, 1 - metrics.SMALLEST_PROBABILITY))
 
 
-def _log_odds(probabilities: Floats) -> Floats:
-    return logit(np.clip(probabilities, _SMALLEST, 1 - _SMALLEST))
-
-
-def _logistic(X: Floats, y: np.ndarray, offset: Floats | float) -> Floats:
+def _logistic(X: Floats, y: np.ndarray, weight: Floats, offset: Floats | float) -> Floats:
     """Unpenalized logistic regression by Newton's method, or NaN if it has no solution."""
     coef = np.zeros(X.shape[1])
     for _ in range(60):
         p = expit(X @ coef + offset)
-        curvature = (X.T * (p * (1 - p))) @ X
+        curvature = (X.T * (weight * p * (1 - p))) @ X
         if not np.linalg.det(curvature) > 1e-12 * np.prod(np.diag(curvature)):
             break
-        step = np.linalg.solve(curvature, (y - p) @ X)
+        step = np.linalg.solve(curvature, (weight * (y - p)) @ X)
         size = np.sqrt(np.mean((X @ step) ** 2))
         coef += step / max(size / 2, 1)  # Far from the solution a full step overshoots.
         if size < 1e-6:

@@ -46,18 +46,13 @@ class DataSummary:
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
-        values, classes, numbers = data.target.values[data.labelled], {}, {}
-        if data.target.classes is None:
-            numbers = {"mean": float(values.mean()), "deviation": float(values.std())}
-        else:
-            names = map(str, data.target.classes.tolist())
-            classes = dict(zip(names, np.bincount(values).tolist(), strict=True))
+        values, summary = data.target.values[data.labelled], data.target.summary
         return cls(
             rows=len(data),
             labelled=len(values),
             with_hidden=int(data.has_hidden.sum()),
-            classes=classes,
-            numbers=numbers,
+            classes={str(label): count for label, count in data.target.class_counts.items()},
+            numbers={"mean": summary["mean"], "deviation": float(values.std())} if summary else {},
             groups=None if data.groups is None else len(np.unique(data.groups)),
             by_time=data.time is not None,
             visible=ColumnSummary.of(data.X),

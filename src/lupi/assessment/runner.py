@@ -20,6 +20,8 @@ from lupi.assessment.surrogate import surrogate_response
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.messages import HiddenInformationWarning, InputError, Message, Note
+from lupi.model_selection.cross_fitting import CalibratedModel, CrossFitted
+from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, make_scorer
 from lupi.model_selection.splits import Split
@@ -86,7 +88,6 @@ def run_arms(
     splits: Sequence[Split],
     *,
     scoring: Any = "roc_auc",
-    positive: Any = None,
     folds: int = TUNING_FOLDS,
     encode: bool = True,
     keep_responses: bool = False,
@@ -101,7 +102,7 @@ def run_arms(
     so neither the other arms nor the number of jobs can change a number. The arms in `surrogates`
     also give their best estimate of each test row's label.
     """
-    scorer = make_scorer(scoring, positive, data.target.task)
+    scorer = make_scorer(scoring, task=data.target.task)
     first_alike: dict[Any, str] = {}
     stand_in = {name: first_alike.setdefault(_identity(arm), name) for name, arm in arms.items()}
     seeds = np.random.SeedSequence(random_state).generate_state(len(splits)) >> 1
@@ -216,13 +217,27 @@ def _fit_and_score(
         model, X, params = tuned.estimator, tuned.transform(test.X), tuned.params
         if test.hidden is not None:
             model = GivenHidden(model, test.hidden)  # type: ignore[assignment]
+        elif _needs_calibration(arm, model, scorer):
+            predictor = CrossFitted(tuned, train, seed).predictor()
+            model, X = CalibratedModel(predictor, model.classes_), test.X  # type: ignore[assignment]
     labelled = data.labelled[rows]
-    y = data.target.take(rows[labelled]).labels
-    if not (settings.keep_response and scorer.respond):
-        return _Outcome(scorer.measure(model, X, y), params, None, None)
+    target = data.target.take(rows[labelled])
+    truth = target.labels, target.score_weight(data.weight[rows[labelled]])
+    if not settings.keep_response:
+        return _Outcome(scorer.measure(model, X, *truth), params, None, None)
     response = scorer.respond(model, X)
-    surrogate = surrogate_response(model, X, scorer, response) if settings.surrogate else None
-    return _Outcome(scorer.of_response(model, response[labelled], y), params, response, surrogate)
+    surrogate = surrogate_response(model, X, response) if settings.surrogate else None
+    score = scorer.of_response(model, response[labelled], *truth)
+    return _Outcome(score, params, response, surrogate)
+
+
+def _needs_calibration(arm: Arm, model: Any, scorer: Scorer) -> bool:
+    """Whether the probabilities that `fit` would add to this model can change its score."""
+    if hasattr(model, "predict_proba"):
+        return False
+    # Of several classes, they rank the rows otherwise than each class's own decisions do.
+    reranks = scorer.reads == RANKS and len(model.classes_) > 2 and not arm.raw
+    return not scorer.suits(model) or (reranks and hasattr(model, "decision_function"))
 
 
 def _keeps_shape(arm: Arm) -> bool:

@@ -1,8 +1,8 @@
 """Are the labelled rows a random sample of all the rows?
 
 This is the score test of a model that would tell labelled from unlabelled rows: by the level, the
-spread and the missing cells of each column, and by what X leaves unexplained of each hidden one.
-It needs no fit, so shuffling which rows count as labelled gives its exact distribution.
+spread and the missing cells of each column, by what X leaves unexplained of each hidden one, and
+by the weights. It needs no fit, so permuting the labelled rows gives its exact distribution.
 """
 
 from typing import Any
@@ -60,6 +60,7 @@ def _features(data: TrainingData) -> tuple[Floats, np.ndarray]:
     if x.size and h.size:
         explained = Ridge(alpha=x.shape[1]).fit(x, h).predict(x).reshape(h.shape)
         parts.append((h - explained, h_names))
+    parts.append(_telling(rankdata(data.weight)[:, None], np.array(["the weights"])))
     parts += [(np.abs(values), names) for values, names in parts]
     values, names = _telling(*map(np.hstack, zip(*parts, strict=True)))
     return values.astype(np.float32), names

@@ -58,14 +58,14 @@ def influence_test(
     trained_share: float,
     confidence: float = CONFIDENCE,
 ) -> Gain:
-    """A test from each unit's part in the error of `gain`, with a row for each repeat of the folds.
+    """A test from each unit's influence on `gain`, with a row for each repeat of the folds.
 
-    The sum of the squared parts would be the variance if the models were fixed. But every unit
-    also trains the models that score the others, so the parts are correlated. Their covariances
-    sum to nothing if units act on each other one way only, and to the whole variance that training
-    gives the parts if they act both ways alike. Half of that is added. The repeats show it, since
-    each leaves out other training rows. It cannot exceed the parts' own variance, which stands in
-    for it if there is a single repeat.
+    The sum of the squared influences would be the variance if the models were fixed. But every
+    unit also trains the models that score the others, so the influences are correlated. Their
+    covariances sum to nothing if units act on each other one way only, and to the whole variance
+    that training gives them if they act both ways alike. Half of that is added. The repeats show
+    it, since each leaves out other training rows. It cannot exceed the influences' own variance,
+    which stands in for it if there is a single repeat.
 
     The models saw `trained_share` of the labels. A gain that comes from less variance falls as fast
     as labels grow, and one that comes from less bias stays. So with all the labels, the gain is the
@@ -83,9 +83,9 @@ def influence_test(
 
 
 def _times_factor(mean: float, reach: float, least: float) -> tuple[float, float]:
-    """Fieller's interval for `mean` +- `reach` times an independent factor from `least` to 1.
+    """Fieller's interval for `mean` ± `reach` times an independent factor from `least` to 1.
 
-    It holds `mean`, and holds zero exactly if `mean` +- `reach` does. A positive upper end keeps
+    It holds `mean`, and holds zero exactly if `mean` ± `reach` does. A positive upper end keeps
     the whole `reach`: a gain can also grow, as when a teacher needs all the labels to be trusted.
     """
     centre = (1 + least) / 2 * mean

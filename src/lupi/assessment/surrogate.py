@@ -4,98 +4,75 @@ This is prediction-powered inference (Angelopoulos et al., 2023). A mean over ro
 estimates in every row, and the labelled rows then correct it, so a poor model brings no bias.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from lupi.core.target import Target
-from lupi.model_selection import scoring
-from lupi.solvers.arrays import Floats
+from lupi.core.target import ClassTarget, NumberTarget, Target
+from lupi.model_selection.metrics import Labels
+from lupi.model_selection.scoring import class_scores
+from lupi.solvers.arrays import Floats, relative_weights
 
 _QUANTILES = 15
 _SUREST = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """`truth` and each of `guesses` have a column for each class, or the one column of numbers.
+def estimated_labels(target: Target, weight: Floats, predictions: Sequence[Floats]) -> Labels:
+    """From the held-out `surrogate_response` of some models.
 
-    The guesses are equally likely. `weight` is 0 in an unlabelled row, and otherwise the number of
-    rows for each labelled one.
+    These are calibrated on the labelled rows, which gives a useless model no say: the guess is
+    then the same in every row, and the labelled rows decide alone.
     """
-
-    truth: Floats
-    guesses: Sequence[Floats]
-    weight: Floats
-
-    @classmethod
-    def known(cls, target: Target) -> Self:
-        """For rows that all have a label."""
-        return cls(target.matrix, [target.matrix], np.ones(len(target)))
-
-    @classmethod
-    def estimated(cls, target: Target, predictions: Sequence[Floats]) -> Self:
-        """From the held-out `surrogate_response` of some models.
-
-        These are calibrated on the labelled rows, which gives a useless model no say: the guess is
-        then the same in every row, and the labelled rows decide alone.
-        """
-        labelled, stacked = target.labelled, np.stack(predictions, axis=-1)
-        if target.classes is None:
-            guesses = _numbers(stacked[:, 0], target)
-        else:
-            guesses = [_chances(stacked, target)]
-        return cls(target.matrix, guesses, labelled / labelled.mean())
-
-    def terms(self, of_labels: Callable[[Floats], Floats]) -> Floats:
-        """A term for each row, whose mean estimates that of `of_labels` at the true labels."""
-        guessed: Any = sum(of_labels(guess) for guess in self.guesses) / len(self.guesses)
-        return guessed + ((of_labels(self.truth) - guessed).T * self.weight).T
-
-    @cached_property
-    def values(self) -> Floats:
-        """What may stand for the labels in any formula that is linear in them."""
-        return self.terms(lambda labels: labels)
+    scored = target.score_weight(weight)
+    of_labelled = relative_weights(scored[target.labelled])
+    guesses = _guesses(target, np.stack(predictions, axis=-1), of_labelled)
+    correction = scored / weight * (weight.sum() / scored.sum())
+    return Labels(target.matrix, weight, guesses=guesses, correction=correction)
 
 
-def surrogate_response(estimator: Any, X: Any, scorer: scoring.Scorer, response: Floats) -> Floats:
+def surrogate_response(estimator: Any, X: Any, response: Floats) -> Floats:
     """A regressor's numbers, or a classifier's log-odds of each class or what is nearest to them.
 
     `response` is the scorer's. Often it will do, which saves predicting again.
     """
-    if scorer.respond is scoring.numbers:
-        return response
-    scores = scoring.class_scores(estimator, X) if response.dtype == bool else response
+    scores = class_scores(estimator, X) if response.dtype == bool else response
     are_chances = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=_SUREST)
     return logit(np.clip(scores, _SUREST, 1 - _SUREST)) if are_chances else scores
 
 
-def _chances(scores: Floats, target: Target) -> Floats:
+@singledispatch
+def _guesses(target: Target, predictions: Floats, weight: Floats) -> list[Floats]:
+    """Equally likely values of `target.matrix`. `weight` is that of the labelled rows."""
+    raise NotImplementedError
+
+
+@_guesses.register
+def _(target: ClassTarget, predictions: Floats, weight: Floats) -> list[Floats]:
     labelled, truth = target.labelled, target.matrix
-    scores = _standardized(scores)
+    scores = _standardized(predictions)
 
     def of_class(j: int) -> Floats:
-        model = LogisticRegression().fit(scores[labelled, j], truth[labelled, j])
+        model = LogisticRegression().fit(scores[labelled, j], truth[labelled, j], weight)
         return model.predict_proba(scores[:, j])[:, 1]
 
     if truth.shape[1] == 2:
-        return np.column_stack([1 - (later := of_class(1)), later])
+        return [np.column_stack([1 - (later := of_class(1)), later])]
     chances = np.column_stack([of_class(j) for j in range(truth.shape[1])])
-    return chances / chances.sum(axis=1, keepdims=True)
+    return [chances / chances.sum(axis=1, keepdims=True)]
 
 
-def _numbers(predictions: Floats, target: Target) -> list[Floats]:
+@_guesses.register
+def _(target: NumberTarget, predictions: Floats, weight: Floats) -> list[Floats]:
     """The calibrated prediction plus each of some quantiles of its errors."""
     labelled = target.labelled
     y = target.values[labelled]
-    predictions = _standardized(np.clip(predictions, y.min(), y.max()))
+    predictions = _standardized(np.clip(predictions[:, 0], y.min(), y.max()))
     # In units of their own, since the solver's tolerance is absolute.
-    model = LinearRegression(positive=True).fit(predictions[labelled], y / y.std())
+    model = LinearRegression(positive=True).fit(predictions[labelled], y / y.std(), weight)
     centre = model.predict(predictions) * y.std()
     errors = np.quantile(y - centre[labelled], (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     return [(centre + error)[:, None] for error in errors - errors.mean()]

@@ -48,7 +48,7 @@ Positive = Annotated[
     _text("LABEL", "The class that a cutoff, average_precision, f1 and their kin are about."),
 ]
 PositiveOfModel = Annotated[
-    str | None, _text("LABEL", "The positive class. [default: the model's, or the later of two]")
+    str | None, _text("LABEL", "The positive class. [default: the model's]")
 ]
 Cutoff = Annotated[float | None, _text("P", "Predict the positive class from this probability on.")]
 Keep = Annotated[

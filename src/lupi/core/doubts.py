@@ -1,4 +1,4 @@
-"""Reasons to doubt a verdict that can be seen in the data itself."""
+"""Reasons to doubt a model or a verdict that can be seen in the data itself."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.stats import chi2_contingency, mannwhitneyu, rankdata
 
 from lupi.core.data import TrainingData
 from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
 from lupi.messages import Doubt, Option, listed, quoted
+from lupi.solvers.arrays import effective_count
 
 FEW_ROWS, FEW_IN_CLASS, FEW_WITH_HIDDEN, FEW_GROUPS = 60, 20, 20, 10
 
@@ -25,16 +25,35 @@ _NAMES_SHOWN = 5
 
 
 def data_doubts(data: TrainingData) -> list[Doubt]:
-    labelled = data.take(np.flatnonzero(data.labelled))
+    """For a fit as for a verdict. There need be no hidden columns."""
     # A random order, so that a file sorted by its label does not break ties in the label's favour.
-    some = labelled.take(np.random.default_rng(0).permutation(len(labelled))[:_ROWS_TO_SCAN])
-    found = [
-        _label_given_away(some),
-        _target_copied(some, pooled=bool((data.has_hidden & ~data.labelled).any())),
-        _presence_predicts_label(labelled),
-        _too_few(data),
-    ]
+    some = data.take(
+        np.random.default_rng(0).permutation(np.flatnonzero(data.labelled))[:_ROWS_TO_SCAN]
+    )
+    found = [_label_given_away(some)]
+    if data.hidden is not None:
+        found += [_target_copied(some, data), _presence_predicts_label(some)]
     return [Doubt(message) for message in found if message]
+
+
+def verdict_doubts(data: TrainingData) -> list[Doubt]:
+    """For a verdict alone: whether there are too few rows to tell."""
+    labelled, weight = data.labelled, data.target.score_weight(data.weight)
+    rows = "labelled rows" + ", given their weights" * bool(np.ptp(weight[labelled]))
+    sizes = [(round(effective_count(weight)), FEW_ROWS, rows)]
+    second = sorted(data.target.class_counts.items(), key=lambda each: -each[1])[1:2]
+    sizes += [(count, FEW_IN_CLASS, f"rows of class {label!r}") for label, count in second]
+    sizes.append((int(data.has_hidden.sum()), FEW_WITH_HIDDEN, "rows with hidden information"))
+    if data.groups is not None:
+        sizes.append((len(np.unique(data.groups[labelled])), FEW_GROUPS, "groups"))
+    return [
+        Doubt(
+            f"There are too few rows to tell: only {size} {what}. With fewer than {enough}, a real "
+            "gain is easily missed and the interval is rough."
+        )
+        for size, enough, what in sizes
+        if size < enough
+    ][:1]
 
 
 def subject_doubts(data: TrainingData) -> list[Doubt]:
@@ -60,132 +79,79 @@ class ColumnOfTable(str):
 
 
 def _label_given_away(data: TrainingData) -> str | None:
-    names = [
-        name
-        for name, column in _columns(data.X, data.target)
-        if _explained(column, data.target) >= _GIVES_AWAY
-    ]
-    if not names:
+    if not (names := _telling_columns(data.X, data.target, _GIVES_AWAY, missing_tells=True)):
         return None
     return (
-        f"A visible column gives the label away: {_listed(names)}. That leaves hidden columns "
-        "nothing to add. If it will not be known at prediction time, make it hidden or leave it "
-        "out."
+        f"A visible column gives the label away: {names}. A model will look perfect, and learn "
+        "little else. If the column will not be known at prediction time, make it hidden or leave "
+        "it out."
     )
 
 
-def _target_copied(data: TrainingData, *, pooled: bool) -> str | None:
-    names = [
-        name
-        for name, column in _columns(data.hidden, data.target)
-        if _explained(column.dropna(), data.target.take(np.flatnonzero(column.notna()))) >= _COPIES
-    ]
-    if not names:
+def _target_copied(some: TrainingData, data: TrainingData) -> str | None:
+    if not (names := _telling_columns(some.hidden, some.target, _COPIES, missing_tells=False)):
         return None
     effect = (
         "The unlabelled rows that have it are labelled in effect, so a gain may be that of more "
         "labels. Fill in their labels from it, and leave it out."
-        if pooled
-        else "The ceiling then means nothing. Leave it out, unless it measures the outcome finer."
+        if (data.has_hidden & ~data.labelled).any()
+        else "Unless it measures the outcome more finely, it teaches nothing that the labels do "
+        "not, and a model that sees it only looks perfect. Leave it out."
     )
-    return f"A hidden column is a copy of the target, or nearly: {_listed(names)}. {effect}"
+    return f"A hidden column is a copy of the target, or nearly: {names}. {effect}"
 
 
-def _listed(names: list[Any]) -> str:
-    return (
-        listed(names, _NAMES_SHOWN)
-        if isinstance(names[0], str)
-        else str(names[:_NAMES_SHOWN])[1:-1]
-    )
+def _telling_columns(table: Any, target: Target, least: float, *, missing_tells: bool) -> str:
+    """The columns that explain at least this much of the label's change from row to row.
 
-
-def _columns(X: Any, target: Target) -> Iterator[tuple[Any, pd.Series]]:
-    """The named columns; of a sparse matrix, only those full enough to tell the label."""
-    if not sparse.issparse(X):
-        yield from pd.DataFrame(X).items()
-        return
-    commonest = np.unique(target.values, return_counts=True)[1].max()
-    X, fewest_entries = X.tocsc(), (len(target) - commonest) // 2
-    for j in np.flatnonzero(np.diff(X.indptr) >= fewest_entries).tolist():
-        yield j, pd.Series(X[:, [j]].toarray().ravel())
-
-
-def _explained(column: pd.Series, target: Target) -> float:
-    """How much less the label changes between neighbours once the rows are sorted by the column.
-
-    This is the error of predicting each row from the one before, so it sees a threshold, a
-    recoded label and telltale missing cells alike, and does not credit a column of unique names.
-    For numbers it is nearly the coefficient of Chatterjee (2021).
+    That is how much less it changes once the rows, which are in random order, are sorted by the
+    column. So it sees a threshold, a recoded label and telltale missing cells alike, and does not
+    credit a column of unique names. For numbers it is nearly the coefficient of Chatterjee (2021).
     """
-    _, which, counts = np.unique(target.values, return_inverse=True, return_counts=True)
-    n_rows = len(which)
-    if n_rows < 2 or (by_chance := n_rows - (counts**2).sum() / n_rows) < _FEWEST_CHANGES:
-        return 0.0
-    ordered = column.dtype.kind in "biufmM"
-    values = pd.factorize(column, sort=ordered)[0]
-    order = np.argsort(values, kind="stable")
-    if target.classes is None:
-        ranks = rankdata(which)
-        changes, unavoidable = np.abs(np.diff(ranks[order])), np.ptp(ranks)
-        by_chance = 2 * np.sort(ranks) @ (2 * np.arange(n_rows) - n_rows + 1) / n_rows
-        unknown = by_chance / n_rows
+    rows, by_label, names = np.arange(len(target)), np.argsort(target.values), []
+    of_all_rows = target.steps(rows).sum(), target.steps(by_label).sum()
+    for name, cells in _columns(table, target):
+        is_ordered = cells.dtype.kind in "biufmM"
+        values = cells if is_ordered else pd.factorize(cells)[0]
+        order, (by_chance, unavoidable) = values.argsort(), of_all_rows
+        if not missing_tells and not (present := ~pd.isna(cells)).all():
+            order = order[present[order]]
+            by_chance, unavoidable = (target.steps(r[present[r]]).sum() for r in (rows, by_label))
+        changes = target.steps(order)
+        if not is_ordered:  # One category says nothing about the next.
+            changes = np.where(np.diff(values[order]), by_chance / max(len(order), 1), changes)
+        explains = changes.sum() - unavoidable <= (1 - least) * by_chance
+        if explains and np.count_nonzero(target.steps(np.sort(order))) >= _FEWEST_CHANGES:
+            names.append(name)
+    return listed(names, _NAMES_SHOWN)
+
+
+def _columns(table: Any, target: Target) -> Iterator[tuple[Any, Any]]:
+    """The named columns; of a sparse matrix, only those full enough to tell the label."""
+    if isinstance(table, pd.DataFrame):
+        yield from ((name, cells.values) for name, cells in table.items())
+    elif not sparse.issparse(table):
+        yield from enumerate(table.T)
     else:
-        changes, unavoidable, unknown = np.diff(which[order]) != 0, len(counts) - 1, 1
-    if not ordered:  # One category says nothing about the next.
-        changes = np.where(np.diff(values[order]) != 0, unknown, changes)
-    return float(1 - (changes.sum() - unavoidable) / by_chance)
+        commonest = np.unique(target.values, return_counts=True)[1].max()
+        table, fewest_entries = table.tocsc(), (len(target) - commonest) // 2
+        for j in np.flatnonzero(np.diff(table.indptr) >= fewest_entries).tolist():
+            yield j, table[:, [j]].toarray().ravel()
 
 
 def _presence_predicts_label(data: TrainingData) -> str | None:
-    patterns = {"hidden information": data.has_hidden}
+    patterns = {data.has_hidden.tobytes(): "hidden information"}
     if not sparse.issparse(data.hidden):
-        for name, present in pd.DataFrame(data.hidden).notna().items():
-            patterns[f"a value in the hidden column {name!r}"] = present.to_numpy()
-    partial = {what: present for what, present in patterns.items() if 0 < present.mean() < 1}
-    distinct = len({present.tobytes() for present in partial.values()})
-    for what, present in partial.items():
-        gap, p_value, facts = _relation(present, data.target)
-        if gap >= _PRESENCE_GAP and p_value * distinct < _PRESENCE_P_VALUE:
+        frame = pd.DataFrame(data.hidden)
+        for name, present in zip(frame, frame.notna().to_numpy().T, strict=True):
+            patterns.setdefault(present.tobytes(), f"a value in the hidden column {name!r}")
+    masks = ((np.frombuffer(pattern, bool), what) for pattern, what in patterns.items())
+    partial = [(present, what) for present, what in masks if 0 < present.mean() < 1]
+    for present, what in partial:
+        gap, p_value, facts = data.target.contrast(present)
+        if gap >= _PRESENCE_GAP and p_value * len(partial) < _PRESENCE_P_VALUE:
             return (
                 f"Merely having {what} predicts the label: {facts}. What those rows teach may not "
-                "hold for the others, and the ceiling may be inflated."
-            )
-    return None
-
-
-def _relation(present: np.ndarray, target: Target) -> tuple[float, float, str]:
-    """How far the label differs where a value is present: a size up to 1, a p-value, and words."""
-    if target.classes is None:
-        having, others = target.values[present], target.values[~present]
-        above, p_value = mannwhitneyu(having, others, method="asymptotic")
-        medians = np.median(having), np.median(others)
-        facts = "its median is {:g} in those rows, and {:g} in the rest".format(*medians)
-        return abs(above / (len(having) * len(others)) - 0.5), p_value, facts
-    totals = np.bincount(target.values)
-    counts = np.bincount(target.values[present], minlength=len(totals))
-    shares = counts / totals
-    most, least = target.classes[[shares.argmax(), shares.argmin()]].tolist()
-    facts = (
-        f"{shares.max():.0%} of the rows of class {most!r} have it, and {shares.min():.0%} of "
-        f"class {least!r}"
-    )
-    return np.ptp(shares), chi2_contingency([counts, totals - counts]).pvalue, facts
-
-
-def _too_few(data: TrainingData) -> str | None:
-    sizes = [(data.labelled.sum(), FEW_ROWS, "labelled rows")]
-    if data.target.classes is not None:
-        counts = np.bincount(data.target.values[data.labelled])
-        second = np.argsort(-counts, kind="stable")[1]
-        label = data.target.classes.tolist()[second]
-        sizes.append((counts[second], FEW_IN_CLASS, f"rows of class {label!r}"))
-    sizes.append((data.has_hidden.sum(), FEW_WITH_HIDDEN, "rows with hidden information"))
-    if data.groups is not None:
-        sizes.append((len(np.unique(data.groups[data.labelled])), FEW_GROUPS, "groups"))
-    for size, enough, what in sizes:
-        if size < enough:
-            return (
-                f"There are too few rows to tell: only {size} {what}. With fewer than {enough}, "
-                "a real gain is easily missed and the interval is rough."
+                "hold for the others."
             )
     return None

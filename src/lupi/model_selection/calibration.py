@@ -1,12 +1,11 @@
-"""From held-out scores to probabilities: a temperature, an affine map, or weights for several."""
+"""From held-out scores to probabilities: an affine map, or weights for several."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from lupi.core.likelihoods import PSEUDOCOUNT, likelihood_of, log_loss
+from lupi.core.likelihoods import PSEUDOCOUNT, likelihood_of
 from lupi.solvers.arrays import Floats
 
 # The held-out R-squared, times the number of rows, at which the discriminants get half their say.
@@ -61,19 +60,6 @@ class AffineCalibration:
 
     def __call__(self, scores: Floats) -> Floats:
         return scores @ self.matrix + self.shift
-
-
-def fit_temperature(scores: Floats, targets: Floats) -> float:
-    """The divisor with the least log loss. Having no offset, it never changes a prediction."""
-    n_rows, n_classes = scores.shape
-    # As in Platt's method, softened targets keep it above 0 when no row is wrong.
-    softened, weight = (n_rows * targets + 1) / (n_rows + n_classes), np.ones(n_rows)
-    unit = np.ptp(scores, axis=1).mean() or 1.0
-
-    def loss(log_scale: float) -> float:
-        return log_loss(np.exp(log_scale) / unit * scores, softened, weight)
-
-    return float(unit / np.exp(minimize_scalar(loss, bounds=(-8, 8), method="bounded").x))
 
 
 # The precisions of the priors on the weights' shares, on their sum, and on the offsets.

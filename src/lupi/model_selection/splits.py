@@ -12,6 +12,7 @@ from lupi.core.data import TrainingData
 from lupi.core.task import infer_task
 from lupi.core.validation import count_rows
 from lupi.model_selection.folds import assign_folds
+from lupi.solvers.arrays import relative_weights
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -107,19 +108,11 @@ def tuning_splits(data: TrainingData, folds: int, random_state: int) -> list[Spl
     """Splits inside training rows, all of them usable. Tiny data may have none."""
     if data.time is not None:
         splits = _past_and_future(data, folds)
-    elif (count := min(folds, _room_for_folds(data))) >= 2:
+    elif (count := min(folds, data.target.most_folds(units_of(data)))) >= 2:
         splits = _folds(data, count, np.random.default_rng(random_state))
     else:
         return []
-    return [_with_unlabelled(data, *split) for split in splits if is_usable(data, split)]
-
-
-def is_usable(data: TrainingData, split: Split) -> bool:
-    """Whether at least two classes are both trained on and tested, or both sides' numbers vary."""
-    train, test = (np.unique(data.target.values[side[data.labelled[side]]]) for side in split)
-    if data.target.classes is None:
-        return min(len(train), len(test)) >= 2
-    return len(np.intersect1d(train, test)) >= 2
+    return [_with_unlabelled(data, *split) for split in splits if data.target.can_score(*split)]
 
 
 def overlap(data: TrainingData, splits: Sequence[Split]) -> float:
@@ -129,12 +122,9 @@ def overlap(data: TrainingData, splits: Sequence[Split]) -> float:
     )
 
 
-def units_by_class(data: TrainingData) -> np.ndarray:
-    """How many rows, or groups, hold each class."""
-    assert data.target.classes is not None
-    count = len(data.target.classes)
-    pairs = np.unique((_units(data) * count + data.target.values)[data.labelled])
-    return np.bincount(pairs % count, minlength=count)
+def units_of(data: TrainingData) -> np.ndarray:
+    """A number for each independent unit: a group, or else a row."""
+    return np.arange(len(data)) if data.groups is None else data.groups
 
 
 def _check_cv(cv: Any) -> None:
@@ -145,29 +135,14 @@ def _check_cv(cv: Any) -> None:
         raise ValueError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
 
 
-def _room_for_folds(data: TrainingData) -> int:
-    """How many folds can each be given two classes, or two numbers."""
-    if data.target.classes is not None:
-        return int(np.sort(units_by_class(data))[-2])
-    pairs = int(data.labelled.sum()) // 2
-    return min(pairs, len(np.unique(_units(data)[data.labelled])))
-
-
-def _units(data: TrainingData) -> np.ndarray:
-    return np.arange(len(data)) if data.groups is None else data.groups
-
-
 def _most_folds(data: TrainingData, wanted: int) -> int:
-    count = _room_for_folds(data)
+    count = data.target.most_folds(units_of(data))
     if count < 2:
         unit = "labelled rows" if data.groups is None else "groups"
-        needed = (
-            "it takes 2 numbers to train on and 2 others to test"
-            if data.target.classes is None
-            else f"two of the classes must each be in at least 2 {unit}, one to train on and one "
-            "to test"
+        raise ValueError(
+            f"There are too few {unit} to compare: it takes two {data.target.nouns[1]} to train "
+            f"on, and two in other {unit} to test."
         )
-        raise ValueError(f"There are too few {unit} to compare: {needed}.")
     return min(wanted, count)
 
 
@@ -175,7 +150,7 @@ def _folds(
     data: TrainingData, count: int, rng: np.random.Generator, unlabelled: np.ndarray | None = None
 ) -> list[Split]:
     """Stratified folds of rows or of whole groups. Only the test sides hold `unlabelled` rows."""
-    rows, units = np.flatnonzero(data.labelled), _units(data)
+    rows, units = np.flatnonzero(data.labelled), units_of(data)
     with_label = np.unique(units[rows])
     if len(with_label) < count:
         what = "labelled rows" if data.groups is None else "groups with a labelled row"
@@ -187,12 +162,13 @@ def _folds(
         rows, key = np.union1d(rows, unlabelled), rng.spawn(1)[0].random(len(key))
     key[with_label] = rng.random(len(with_label))
     units, labelled = units[rows], data.labelled[rows]
-    fold = assign_folds(key[units], data.target.take(rows), data.weight[rows], count, units)
+    weight = relative_weights(data.weight[rows])
+    fold = assign_folds(key[units], data.target.take(rows), weight, count, units)
     return [(rows[labelled & (fold != k)], rows[fold == k]) for k in range(count)]
 
 
 def _time_blocks(data: TrainingData) -> int:
-    later_half = _room_for_folds(data) // 2
+    later_half = data.target.most_folds(units_of(data)) // 2
     return int(np.clip(later_half // _CLASS_ROWS_PER_BLOCK, 3, TIME_BLOCKS))
 
 
@@ -221,7 +197,7 @@ def _given_splits(data: TrainingData, cv: Any, X: Any, groups: Any) -> Iterator[
     if data.time is not None:  # TimeSeriesSplit takes the order of the rows for time
         rows = rows[np.argsort(data.time[rows], kind="stable")]
     target = data.target.take(rows)
-    splitter = check_cv(cv, target.values, classifier=target.classes is not None)
+    splitter = target.splitter(cv or FOLDS) if isinstance(cv, Integral | None) else cv
     groups = None if groups is None else np.asarray(groups)[rows]
     for train, test in splitter.split(_safe_indexing(X, rows), target.labels, groups):
         if data.time is not None:  # and it may cut through the rows of one moment

@@ -5,22 +5,22 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.base import clone
 
 from lupi.core.capabilities import Capabilities, default_value
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_encoder
 from lupi.core.parts import fit_classifier, fit_with, is_search, seeded
+from lupi.model_selection.metrics import AUC, NUMBERS
 from lupi.model_selection.parallel import run_tasks
-from lupi.model_selection.scoring import AUC, MSE, Scorer, class_scores, make_scorer
+from lupi.model_selection.scoring import Scorer, scorer_for
 from lupi.model_selection.splits import LabelledSplit, Split, labelled_splits, tuning_splits
 from lupi.predictors.encoder import Encoder
+from lupi.solvers.arrays import relative_weights
 
 Grid = dict[str, list] | list[dict[str, list]]
 
@@ -58,10 +58,9 @@ def tune(
     """Choose parameters by cross-validation in `data`, then fit a clone to all of `data`.
 
     The default grid is the estimator's own, less the parameters in `fixed` and those that were
-    set away from their defaults. The default scoring is log loss, accuracy for a model without
-    probabilities, or squared error for numbers. If `scoring` needs probabilities that the model
-    lacks, it is tuned for AUC and comes back inside a CalibratedClassifierCV. `n_jobs` runs the
-    folds in parallel.
+    set away from their defaults. The default scoring is the target's. If `scoring` needs
+    probabilities that the model lacks, it is tuned for AUC: `CrossFitted` adds them. Only the
+    ratios of the weights matter. `n_jobs` runs the folds in parallel.
     """
     estimator = seeded(estimator, random_state)
     n_rows, can = len(data), Capabilities.of(estimator)
@@ -72,58 +71,18 @@ def tune(
         encoder, values = fit_encoder(data.X)
         data = replace(data, X=values)
 
-    if scoring is None and data.target.classes is None:
-        scoring = MSE
-    elif scoring is None:
-        scoring = "neg_log_loss" if hasattr(estimator, "predict_proba") else "accuracy"
-    scorer = make_scorer(scoring, positive, data.target.task)
-    calibrate = not scorer.suits(estimator)
+    if scoring is None:
+        scoring = next(s for s in data.target.tuning_scores if Scorer(s).suits(estimator))
+    scorer = scorer_for(data.target, scoring, positive)
     candidates = _candidates(estimator, can, grid, fixed)
-    splits = tuning_splits(data, folds, random_state) if calibrate or len(candidates) > 1 else []
-
-    if splits and len(candidates) > 1:
-        judge = make_scorer(AUC) if calibrate else scorer
+    if len(candidates) > 1 and (splits := tuning_splits(data, folds, random_state)):
+        judge = scorer if scorer.suits(estimator) else Scorer(AUC)
         tasks = [partial(_fold_scores, estimator, can, candidates, data, s, judge) for s in splits]
         params = candidates[_best(run_tasks(tasks, n_jobs, progress))]
     else:  # with too few rows to hold any out, the estimator keeps its own values
         params = candidates[0] if len(candidates) == 1 else {}
     estimator.set_params(**clone(params, safe=False))
-    model = _calibrated(estimator, data, splits) if calibrate else _fit(estimator, data)
-    return Tuned(model, encoder, params, n_rows - len(data))
-
-
-class _OnRows(ClassifierMixin, BaseEstimator):
-    """Trains on some `rows` of `data`, with all that the estimator takes of them."""
-
-    def __init__(self, estimator: Any, data: TrainingData) -> None:
-        self.estimator = estimator
-        self.data = data
-
-    def fit(self, X: Any, y: Any, rows: np.ndarray) -> Self:
-        self.model_ = _fit(clone(self.estimator), self.data.take(rows))
-        self.classes_ = self.model_.classes_
-        return self
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        scores = class_scores(self.model_, X)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.model_.predict(X)
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(self.estimator, self.data)  # `clone` would copy the data.
-
-
-def _calibrated(estimator: Any, data: TrainingData, splits: list[Split]) -> Any:
-    """CalibratedClassifierCV itself would neither take unlabelled rows nor hand on `hidden`."""
-    assert data.target.classes is not None
-    rows = np.arange(len(data))
-    cv = splits or [(rows, rows[data.labelled])]
-    model = CalibratedClassifierCV(_OnRows(estimator, data), cv=cv, ensemble=True)
-    # It reads the labels of the test rows only, so any class can stand in the unlabelled ones.
-    with config_context(enable_metadata_routing=False):
-        return model.fit(data.X, data.target.classes[data.target.values], rows=rows)
+    return Tuned(_fit(estimator, data), encoder, params, n_rows - len(data))
 
 
 def _fit(estimator: Any, data: TrainingData) -> Any:
@@ -135,15 +94,15 @@ def _fit(estimator: Any, data: TrainingData) -> Any:
     offered = data.groups is None or Capabilities.of(estimator).groups
     groups: dict[str, Any] = {"groups": data.groups} if offered else {}
     fit = fit_classifier if data.target.classes is not None and data.labelled.all() else fit_with
-    return fit(estimator, data.X, data.target.labels, hidden=data.hidden, **groups)
+    return fit(estimator, data.X, data.target.labels, data.weight, hidden=data.hidden, **groups)
 
 
 def _as_taken_by(can: Capabilities, data: TrainingData) -> TrainingData:
     if not can.hidden:
         data = replace(data, hidden=None)
-    if can.unlabelled or data.labelled.all():
-        return data
-    return data.take(np.flatnonzero(data.labelled))
+    if not (can.unlabelled or data.labelled.all()):
+        data = data.take(np.flatnonzero(data.labelled))
+    return replace(data, weight=relative_weights(data.weight))
 
 
 def _candidates(
@@ -173,19 +132,15 @@ def _fold_scores(
     split: Split,
     scorer: Scorer,
 ) -> np.ndarray:
-    """A row for each candidate: its AUC, which settles ties of classes, then the score itself."""
-    settled = scorer.name == AUC or data.target.classes is None
-    measures = [scorer.measure] if settled else [make_scorer(AUC).measure, scorer.measure]
+    """A row for each candidate: the target's default score, which settles ties, then `scorer`."""
+    settled = scorer.name == AUC or scorer.reads == NUMBERS
+    scorers = [scorer] if settled else [Scorer(data.target.default_score), scorer]
     train, test = map(data.take, split)
+    rows = test.X, test.target.labels, test.target.score_weight(test.weight)
     # The ends of a grid are meant to be bad. If the choice is bad too, its refit says so.
     with warnings.catch_warnings(action="ignore"):
         models = _fit_each(estimator, can, candidates, train)
-        return np.array(
-            [
-                [measure(model, test.X, test.target.labels) for measure in measures]
-                for model in models
-            ]
-        )
+        return np.array([[each.measure(model, *rows) for each in scorers] for model in models])
 
 
 def _best(by_fold: list[np.ndarray]) -> int:
@@ -202,7 +157,7 @@ def _best(by_fold: list[np.ndarray]) -> int:
 def _fit_each(
     estimator: Any, can: Capabilities, candidates: list[dict], data: TrainingData
 ) -> Iterable[Any]:
-    if can.fit_grid:
+    if can.fit_grid and (data.weight == 1).all():  # It takes no weights.
         return can.fit_grid(data.X, data.target.labels, data.hidden, candidates)
     return (
         _fit(clone(estimator).set_params(**clone(params, safe=False)), data)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
 
 _MOST_RESIDUALS = 9_999
@@ -15,7 +16,9 @@ _MOST_RESIDUALS = 9_999
 class Link:
     """Gives scikit-learn's three answers. `predict` gives positions among the classes."""
 
+    task = CLASSIFICATION
     has_probabilities = True
+    has_intervals = False
 
     def decision(self, scores: Floats) -> Floats:
         """One score for the second of two classes, and otherwise one for each class."""
@@ -33,7 +36,12 @@ class Identity(Link):
     """The one score is the predicted number. `residuals` are sorted absolute held-out errors."""
 
     residuals: Floats | None = None
+    task = REGRESSION
     has_probabilities = False
+
+    @property
+    def has_intervals(self) -> bool:  # type: ignore[override]
+        return self.residuals is not None
 
     @classmethod
     def of_errors(cls, errors: Floats, weight: Floats, count: float) -> Self:
@@ -167,7 +175,9 @@ class OpaqueLink(Link):
         return hasattr(self.model, "predict_proba")
 
     def decision(self, scores: Any) -> Floats:
-        return self.model.decision_function(self._typed(scores))
+        if hasattr(self.model, "decision_function"):
+            return self.model.decision_function(self._typed(scores))
+        return Link().decision(np.eye(len(self.model.classes_))[self.predict(scores)])
 
     def probabilities(self, scores: Any) -> Floats:
         return self.model.predict_proba(self._typed(scores))

@@ -74,6 +74,7 @@ def subject(result: Performance) -> str:
 
 def design(result: Performance) -> str:
     units = "single rows" if result.groups is None else counted(result.groups, "whole group")
+    units += ", and all figures are weighted" * result.weighted
     return f"The intervals count {units}. They hold only for rows that training did not have."
 
 

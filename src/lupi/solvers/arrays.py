@@ -42,3 +42,9 @@ def effective_count(weight: Floats) -> float:
     """How many rows of equal weight would tell as much as these (Kish, 1965)."""
     shares = weight / weight.sum()
     return round(1 / float(shares @ shares), 6) if len(weight) else 0.0
+
+
+def relative_weights(weight: Floats) -> Floats:
+    """Weights with the same ratios and a mean of 1. Equal ones become exactly 1."""
+    weight = weight / weight.max()
+    return weight / weight.mean()

@@ -44,6 +44,7 @@ class NewRows:
     kept: dict[str, pa.Array] = field(default_factory=dict)
     y: np.ndarray | None = None  # Labels as in training with None, or floats with NaN.
     groups: np.ndarray | None = None
+    weight: np.ndarray | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)  # Text, or None where missing.
 
     @cached_property
@@ -62,12 +63,13 @@ def read_new_rows(
     target: str | None = None,
     group: Sequence[str] = (),
     by: Sequence[str] = (),
+    weight: str | None = None,
 ) -> Iterator[NewRows]:
     """The rows of a path, a frame, an Arrow table or a list of dicts, in batches.
 
     `keep` names columns to carry through as written; it is None if the caller has no such option.
     `target` names the column of outcomes, `group` the columns that together say which rows belong
-    together, and `by` columns of subgroups. The notes come after the last batch.
+    together, `by` columns of subgroups, and `weight` one of numbers. The notes come last.
     """
     if trained.missing:
         options = replace(options, missing=(*trained.missing, *options.missing))
@@ -93,6 +95,8 @@ def read_new_rows(
             if grouping:
                 keys = {name: matcher.keys(batch, name) for name in grouping}
                 rows.groups = group_keys(keys, batch.rows, source.name)
+            if weight:
+                rows.weight = matcher.outcomes(batch, names.one(weight, "weight"), None, None)
             if outcome:
                 rows.y = matcher.outcomes(batch, outcome, trained.classes, trained.threshold)
             before = last or batch.rows[0] - 1

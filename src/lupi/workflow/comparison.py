@@ -21,19 +21,14 @@ from lupi.assessment.statistics import CONFIDENCE
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
 from lupi.core.task import infer_task, task_note
+from lupi.core.validation import count_rows
 from lupi.messages import InputError, Option, listed, quoted, warn
-from lupi.model_selection.scoring import AUC, R2, Scorer, make_scorer, needs_numbers
+from lupi.model_selection.scoring import Scorer, scorer_for
+from lupi.model_selection.splits import is_own_cv
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.report import comparison_wording as wording
 
 DEFAULT_METHODS = ("auto", "lir", "rpr")
-
-
-class _ByDefault(str):
-    """A value that reads as any other, but tells that the caller did not choose it."""
-
-
-_AUC_UNLESS_NUMBERS = _ByDefault(AUC)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -184,10 +179,11 @@ def compare(
     hidden: Any,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
     task: str | None = None,
     methods: Any = None,
     fixed: str | Collection[str] | Mapping[str, Collection[str]] = (),
-    scoring: Any = _AUC_UNLESS_NUMBERS,
+    scoring: Any = None,
     positive: Any = None,
     cv: Any = None,
     test: str = "auto",
@@ -221,6 +217,8 @@ def compare(
         Rows of one group, such as a patient, are never on both sides of a split.
     time : array of numbers or dates, of shape (n_rows,), optional
         Every training row is then earlier than every test row.
+    sample_weight : array of shape (n_rows,), optional
+        Sampling weights, for training and for scoring. Only their ratios matter.
     task : "classification" or "regression", optional
         By default it is regression, with a note, if y holds fractions or numbers that do not recur.
     methods : name, estimator, list of them, or dict of them by label, optional
@@ -236,8 +234,8 @@ def compare(
         so errors are negated. Tuning uses it too.
     positive : label, optional
         The class that "average_precision", "f1", "precision", "recall", "jaccard" and the
-        likelihood ratios are about. By default it is the later of two in sorted order; more
-        classes are averaged.
+        likelihood ratios are about. Of two classes it must be named, unless they are 0 and 1,
+        false and true, no and yes, or negative and positive. More classes are averaged.
     cv : int, splitter or list of (train, test), optional
         By default, 4 repeats of 5 stratified folds; with `time`, up to 10 blocks of the later half
         of the rows. An int is a number of folds, not repeated, or of blocks.
@@ -279,10 +277,17 @@ def compare(
         raise InputError(
             Option("task"), f" takes {listed([CLASSIFICATION, REGRESSION])}: {task!r}."
         )
-    data = TrainingData.of(X, y, hidden, groups, time, task=task or infer_task(y))
+    data = TrainingData.of(
+        X, y, hidden, groups, time, sample_weight=sample_weight, task=task or infer_task(y)
+    )
+    if len(data) < count_rows(X) and (is_own_cv(cv) or np.ndim(against)):
+        raise InputError(
+            *("Leave out the rows of weight 0: ", Option("cv"), " and ", Option("against")),
+            " go by the rows' positions.",
+        )
     if not data.has_hidden.any():
         raise ValueError("No row has hidden information, so there is nothing to compare.")
-    scorer = _scorer(scoring, positive, data.target)
+    scorer = scorer_for(data.target, scoring, positive)
     rival, rival_name = _rival(against, X, data.target, scorer, positive)
     question = Question(
         methods=_arms(_named_methods(methods, data.target.task, against is not None), fixed),
@@ -302,24 +307,6 @@ def compare(
         warn(each)
     findings = assess(data, question, notes, n_jobs=n_jobs, progress=progress)
     return Comparison(**vars(findings))
-
-
-def _scorer(scoring: Any, positive: Any, target: Target) -> Scorer:
-    if target.classes is None:
-        if positive is not None:
-            raise InputError(Option("positive"), " names a class, but the target is a number.")
-        if np.ptp(known := target.values[target.labelled]) == 0:
-            raise ValueError(
-                f"y is {known[0]:g} in every labelled row: there is nothing to predict."
-            )
-    elif positive is not None and positive not in (classes := target.classes.tolist()):
-        raise InputError(Option("positive", positive), f" is not among the classes {classes}.")
-    if scoring is None or isinstance(scoring, _ByDefault):
-        scoring = R2 if target.classes is None else AUC
-    scorer = make_scorer(scoring, positive, target.task)
-    if needs_numbers(scorer.name) and isinstance(target.labels[target.labelled][0], str):
-        raise InputError(Option("scoring", scoring), " is a score of numbers, but y holds classes.")
-    return scorer
 
 
 def _named_methods(methods: Any, task: str, with_against: bool) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """From a user's wish, such as a sensitivity, to a model that predicts with a cutoff."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -8,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from lupi.assessment import cutoffs
-from lupi.messages import Doubt, InputError, Option, counted, listed, note, quoted, warn
+from lupi.messages import Doubt, InputError, Option, counted, note, quoted, warn
+from lupi.model_selection.scoring import conventional_positive, no_positive
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats, Indices, effective_count
 from lupi.tables.target import class_position, threshold_labels
 
 RULES = ("sensitivity", "specificity", "cost", "cutoff")
@@ -40,7 +40,7 @@ class CutoffRule:
         name, value = names[0], given[names[0]]
         return cls(name, _costs(value) if name == "cost" else _share(name, value))
 
-    def choose(self, happened: np.ndarray, probabilities: Floats) -> float:
+    def choose(self, happened: np.ndarray, probabilities: Floats, weight: Floats) -> float:
         """The cutoff, from held-out rows."""
         if self.name == "cutoff":
             return self.value
@@ -52,8 +52,8 @@ class CutoffRule:
                 *(Option("cutoff"), " instead."),
             )
         if self.name == "cost":
-            return cutoffs.for_cost(happened, probabilities, *self.value)
-        rows = int(np.sum(happened if self.name == "sensitivity" else ~happened))
+            return cutoffs.for_cost(happened, probabilities, weight, *self.value)
+        rows = round(effective_count(weight[happened == (self.name == "sensitivity")]))
         if rows < _FEW_ROWS:
             warn(
                 Doubt(
@@ -62,27 +62,29 @@ class CutoffRule:
                 )
             )
         find = cutoffs.for_sensitivity if self.name == "sensitivity" else cutoffs.for_specificity
-        return find(happened, probabilities, self.value)
+        return find(happened, probabilities, weight, self.value)
 
 
 def positive_position(classes: Any, wanted: Any, threshold: float | None = None) -> int | None:
-    """The class that a user means: by default "at least N", or the later of two, or else none."""
-    if wanted is None:
-        if classes is None or threshold is None:
-            return 1 if classes is not None and len(classes) == 2 else None
+    """The class that a user names, or "at least N", or "yes" and the like. It is never a guess."""
+    if wanted is None and threshold is not None:
         wanted = threshold_labels(threshold)[0]
-    return class_position(None if classes is None else classes.tolist(), wanted)
+    labels = None if classes is None else classes.tolist()
+    return conventional_positive(labels or ()) if wanted is None else class_position(labels, wanted)
 
 
 def need_positive(classes: Any, positive: int | None, option: str) -> int:
     if classes is None:
         raise InputError(Option(option), " chooses between classes, but the target is a number.")
     if positive is None:
-        raise InputError(
-            *(Option(option), f" is about one of the {len(classes)} classes. Name it with "),
-            *(Option("positive"), f": {listed(classes, 20)}."),
-        )
+        raise no_positive(classes, Option(option))
     return positive
+
+
+def known_positive(predictor: Predictor, positive: int | None) -> int | None:
+    """This class, or else the one that the model's own cutoff is about."""
+    link = predictor.link
+    return link.positive if positive is None and isinstance(link, Cutoff) else positive
 
 
 def with_cutoff(predictor: Predictor, positive: int | None, cutoff: Any) -> Predictor:
@@ -90,7 +92,7 @@ def with_cutoff(predictor: Predictor, positive: int | None, cutoff: Any) -> Pred
     if cutoff is None:
         return predictor
     classes: Any = predictor.classes
-    positive = need_positive(classes, positive, "cutoff")
+    positive = need_positive(classes, known_positive(predictor, positive), "cutoff")
     if not predictor.link.has_probabilities:
         raise InputError(Option("cutoff"), " is a probability, but this model has only scores.")
     link = predictor.link.link if isinstance(predictor.link, Cutoff) else predictor.link
@@ -102,25 +104,11 @@ def chosen_classes(predictor: Predictor, probabilities: Floats) -> Indices:
     return link.choose(probabilities) if isinstance(link, Cutoff) else probabilities.argmax(axis=1)
 
 
-def achieved(happened: np.ndarray, said: np.ndarray) -> dict[str, int]:
-    """The confusion table of one class against the rest."""
-    return {
-        "found": int(np.sum(happened & said)),
-        "missed": int(np.sum(happened & ~said)),
-        "false_alarms": int(np.sum(~happened & said)),
-        "cleared": int(np.sum(~happened & ~said)),
-    }
-
-
-def point_out_positive(classes: np.ndarray, counts: Sequence[int], positive: int) -> None:
-    """The later of two words may well be the healthy one."""
-    if isinstance(classes[positive], str) and counts[positive] > counts[1 - positive]:
-        other = classes[1 - positive]
-        note(
-            f"The positive class is {quoted(classes[positive])}, the later of the two labels. For "
-            f"the rarer {quoted(other)}, pass ",
-            *(Option("positive", str(other)), "."),
-        )
+def achieved(happened: np.ndarray, said: np.ndarray, weight: Floats) -> dict[str, int]:
+    """The confusion table of one class against the rest, with a mean weight as one row."""
+    table = np.bincount(2 * ~happened + ~said, weight, 4) * len(weight) / (weight.sum() or 1)
+    names = "found", "missed", "false_alarms", "cleared"
+    return dict(zip(names, map(round, table.tolist()), strict=True))
 
 
 def point_out_misses(

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lupi.assessment.drift import find_drift
-from lupi.assessment.evaluation import Performance, assess_outcomes
-from lupi.assessment.performance import Outcomes
+from lupi.assessment.evaluation import Performance
+from lupi.assessment.performance import ClassOutcomes, NumberOutcomes, Outcomes
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.cells.options import ReadOptions
 from lupi.cells.spelling import cell_text
@@ -18,10 +18,11 @@ from lupi.core.data import pick_rows
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.predictors.cutoff import Cutoff
-from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.report import evaluation_wording as wording
-from lupi.workflow.cutoff import chosen_classes, point_out_positive, with_cutoff
+from lupi.solvers.arrays import Floats, relative_weights
+from lupi.workflow.cutoff import chosen_classes, known_positive, with_cutoff
 from lupi.workflow.fitted import (
     WholeTable,
     as_table,
@@ -49,9 +50,10 @@ class Evaluation(Performance):
     by : dict
         For each column and each of its values, that subgroup's "rows" and "scores".
     by_class : dict
-        With several classes and no positive one, the "rows" and "scores" of each against the rest.
+        With no positive class, the "rows" and "scores" of each against the rest.
     confusion : data frame or None
-        The number of rows by true class (rows) and predicted class (columns).
+        The number of rows by true class (rows) and predicted class (columns). With weights, a row
+        of the mean weight counts as one.
     positive, cutoff
         The class that the scores are about, and the probability from which on it is predicted.
         The cutoff is None if the likeliest class is predicted.
@@ -59,6 +61,8 @@ class Evaluation(Performance):
         The level of the prediction intervals whose "coverage" was measured.
     rows, groups : int
         How many rows had an outcome, and in how many groups (None without groups).
+    weighted : bool
+        Whether the rows had unequal weights.
     drift : list or None
         For each change from training its `column`, `what` its cells are, and the share of such
         cells in `training` and in the `new` rows. Only a `TableModel` can tell.
@@ -76,6 +80,7 @@ class Evaluation(Performance):
             "target": self.target,
             "rows": self.rows,
             "groups": self.groups,
+            "weighted": self.weighted,
             "confidence": CONFIDENCE,
             "scores": self.scores,
             "classes": self.classes,
@@ -123,6 +128,7 @@ def evaluate(
     *,
     groups: Any = None,
     by: Any = None,
+    sample_weight: Any = None,
     cutoff: float | None = None,
     positive: Any = None,
     level: float | None = None,
@@ -142,10 +148,14 @@ def evaluate(
         Rows that belong together, such as one patient's. The intervals then count whole groups.
     by : array, data frame or column names, optional
         Also score each subgroup, such as each site.
+    sample_weight : array or column name, optional
+        Sampling weights, of which only the ratios matter. Rows of weight 0 are left out.
     cutoff : float, optional
         Predict the positive class from this probability on, in place of the model's own cutoff.
+        That class is never guessed: see `positive`.
     positive : label, optional
-        The class to score against the rest. By default the model's, or the later of two.
+        The class to score against the rest. By default the model's, or 1, true, "yes" or
+        "positive". Without one, `by_class` scores each, and of two the later has the main scores.
     level : float, optional
         The level of a regressor's prediction intervals, whose coverage is measured: by default 0.9.
     **reading
@@ -174,7 +184,7 @@ def evaluate(
         raise TypeError("Pass only one of y and target, and only one of groups and group.")
     y, groups = reading.pop("target", y), reading.pop("group", groups)
     options = ReadOptions.of(**reading)
-    return evaluate_table(model, X, y, options, groups, by, cutoff, positive, level)
+    return evaluate_table(model, X, y, options, groups, by, cutoff, positive, level, sample_weight)
 
 
 def evaluate_table(
@@ -187,29 +197,49 @@ def evaluate_table(
     cutoff: float | None,
     positive: Any,
     level: float | None,
+    sample_weight: Any = None,
 ) -> Evaluation:
-    predictor, position = fitted_predictor(model), positive_of(model, positive)
+    predictor = fitted_predictor(model)
+    position = known_positive(predictor, positive_of(model, positive))
     predictor = with_cutoff(predictor, position, cutoff)
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
-    table = _read(model, X, y, options, groups, by)
-    known = _with_outcome(table, target)
-    outcomes = _outcomes(predictor, table, known, isinstance(model, TableModel))
-    subgroups = {name: _subgroups(name, cells[known]) for name, cells in table.by.items()}
-    link, classes = predictor.link, predictor.classes
-    if isinstance(link, Identity) and link.residuals is not None:
+    table = _read(model, X, y, options, groups, by, sample_weight)
+    known, weight = _weighted(table, _with_outcome(table, target))
+    link, classes = (
+        predictor.link,
+        None if predictor.classes is None else predictor.classes.tolist(),
+    )
+    outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
+    if link.has_intervals:
         level = _LEVEL if level is None else level
         predictor.interval(pick_rows(table.X, known[:1]), level)  # It checks the level.
-        outcomes = replace(outcomes, margin=link.margin(level))
+        outcomes = replace(outcomes, margin=link.margin(level))  # type: ignore[attr-defined]
     elif level is not None:
         raise InputError("This model gives no prediction intervals, so they have no level.")
-    if classes is not None and position is not None and not _is_settled(model, positive):
-        point_out_positive(classes, np.bincount(outcomes.truth).tolist(), position)
+    # With no positive class each is scored, and of two the later also has the main scores.
+    by_class = outcomes.by_class(classes) if position is None else {}
+    if len(by_class) == 2:
+        position = 1
+        _point_out_positive(classes, by_class)
     n_units, drift = int(outcomes.units.max()) + 1, None
     if isinstance(model, TableModel):
         profiles, count = getattr(model, "profile_", {}), len(table.rows) * n_units // len(known)
         drift = find_drift(table.X, model.columns_, profiles, model.n_rows_, count)
     return Evaluation(
-        **assess_outcomes(outcomes, classes, position, subgroups),
+        task=link.task,
+        scores=outcomes.scores(position),
+        by={
+            name: {
+                value: {"rows": int(rows.sum()), "scores": outcomes.take(rows).scores(position)}
+                for value, rows in _subgroups(name, cells[known]).items()
+            }
+            for name, cells in table.by.items()
+        },
+        by_class=by_class,
+        classes=classes,
+        positive=None if position is None else classes[position],
+        confusion=outcomes.confusion(classes),
+        outcomes=outcomes,
         source=table.source,
         target=None if target is None else str(target),
         groups=None if table.groups is None else n_units,
@@ -220,10 +250,15 @@ def evaluate_table(
     )
 
 
-def _is_settled(model: Any, positive: Any) -> bool:
-    """Whether a user has said, or been told, which class is the positive one."""
-    names = ("positive", "threshold_", "cutoff_")
-    return positive is not None or any(getattr(model, n, None) is not None for n in names)
+def _point_out_positive(classes: Any, by_class: dict[str, dict[str, Any]]) -> None:
+    """The later of two words may well be the healthy one."""
+    first, later = (each["rows"] for each in by_class.values())
+    if isinstance(classes[1], str) and later > first:
+        note(
+            f"The main scores are about {quoted(classes[1])}, the later of the two labels. For the "
+            f"rarer {quoted(classes[0])}, see its own, or pass ",
+            *(Option("positive", classes[0]), "."),
+        )
 
 
 def _cutoff_of(link: Any, position: int | None) -> float | None:
@@ -238,14 +273,19 @@ def _cutoff_of(link: Any, position: int | None) -> float | None:
     return None
 
 
-def _read(model: Any, X: Any, y: Any, options: ReadOptions, groups: Any, by: Any) -> WholeTable:
-    """The table with its outcomes, groups and subgroups, whether they are named or given."""
+def _read(
+    model: Any, X: Any, y: Any, options: ReadOptions, groups: Any, by: Any, weight: Any
+) -> WholeTable:
+    """The table with its outcomes, groups, subgroups and weights, named or given."""
     by = as_pandas(by)
     if isinstance(model, TableModel):
         target = model.target_ if y is None else y if isinstance(y, str) else None
         n_given = len(X) if hasattr(X, "shape") or isinstance(X, list) else None
         group_names, by_names = _names(groups, n_given), _names(by, n_given)
-        table = read_whole(model, X, options, target=target, group=group_names, by=by_names)
+        named, weight = (weight, None) if isinstance(weight, str) else (None, weight)
+        table = read_whole(
+            model, X, options, target=target, group=group_names, by=by_names, weight=named
+        )
         if target is None:
             table = replace(table, y=model._outcomes(y, len(table.rows)))
         groups, by = None if group_names else groups, None if by_names else by
@@ -253,10 +293,10 @@ def _read(model: Any, X: Any, y: Any, options: ReadOptions, groups: Any, by: Any
         if y is None:
             raise ValueError("Pass the outcomes as y. Only a TableModel knows its target's name.")
         table, X = read_whole(model, X, options), as_table(X)
-        y, groups, by = (
-            _columns(X, values) for values in ([y] if isinstance(y, str) else y, groups, by)
-        )
+        y, groups, by, weight = (_columns(X, values) for values in (y, groups, by, weight))
         table = replace(table, y=_given("y", y, table).iloc[:, 0].to_numpy())
+    if weight is not None:
+        table = replace(table, weight=_given("sample_weight", weight, table).iloc[:, 0].to_numpy())
     if groups is not None and len(groups):
         keys = _given("groups", groups, table)
         if keys.isna().any(axis=None):
@@ -305,48 +345,84 @@ def _with_outcome(table: WholeTable, target: Any) -> np.ndarray:
     return np.flatnonzero(~empty)
 
 
+def _weighted(table: WholeTable, known: np.ndarray) -> tuple[np.ndarray, Floats]:
+    """Those of these rows that have a weight above 0, and their weights."""
+    if table.weight is None:
+        return known, np.ones(len(known))
+    given = table.weight[known]
+    weight = pd.to_numeric(given, errors="coerce").astype(float)
+    if len(bad := np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))):
+        found = "none" if pd.isna(given[bad[0]]) else quoted(given[bad[0]])
+        raise InputError(
+            f"A weight is a number from 0 up, but row {table.rows[known[bad[0]]]} has {found}."
+        )
+    if not weight.any():
+        raise InputError("Every row with an outcome has the weight 0.")
+    return known[weight > 0], relative_weights(weight[weight > 0])
+
+
 def _outcomes(
-    predictor: Predictor, table: WholeTable, known: np.ndarray, likeliest: bool
+    predictor: Predictor, table: WholeTable, known: np.ndarray, weight: Floats, likeliest: bool
 ) -> Outcomes:
     """`likeliest` is whether the model predicts from its probabilities, as a TableModel does."""
     assert table.y is not None
-    truth = _truth(predictor, table.y[known], table.rows[known])
     scores = predictor.scores_of(pick_rows(table.X, known))
-    if predictor.classes is None:
-        predicted, ranks = predictor.link.predict(scores), None
-    else:
-        ranks = class_ranks(predictor, scores)
-        predicted = (
-            chosen_classes(predictor, ranks) if likeliest else predictor.link.predict(scores)
+    read = _OUTCOMES[predictor.link.task]
+    outcomes = read(predictor, scores, table.y[known], table.rows[known], weight, likeliest)
+    if table.groups is not None:
+        return replace(outcomes, units=pd.factorize(table.groups[known], sort=True)[0])
+    return outcomes
+
+
+def _of_numbers(
+    predictor: Predictor, scores: Any, y: np.ndarray, rows: np.ndarray, weight: Floats, _: bool
+) -> Outcomes:
+    truth, predicted = (
+        pd.to_numeric(y, errors="coerce").astype(float),
+        predictor.link.predict(scores),
+    )
+    if len(bad := np.flatnonzero(~np.isfinite(truth))):
+        raise InputError(
+            f"The model predicts a number, but row {rows[bad[0]]} has {quoted(y[bad[0]])}."
         )
-    if table.groups is None:  # Numbered by their values, so that the rows' order changes nothing.
-        units = np.argsort(np.lexsort((truth, predicted if ranks is None else ranks[:, 0])))
-    else:
-        units = pd.factorize(table.groups[known], sort=True)[0]
-    return Outcomes(truth, predicted, units, ranks, predictor.link.has_probabilities)
+    return NumberOutcomes(truth, predicted, _numbered(weight, truth, predicted), weight)
 
 
-def _truth(predictor: Predictor, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    if predictor.classes is None:
-        numbers = pd.to_numeric(y, errors="coerce").astype(float)
-        if len(bad := np.flatnonzero(~np.isfinite(numbers))):
-            raise InputError(
-                f"The model predicts a number, but row {rows[bad[0]]} has {quoted(y[bad[0]])}."
-            )
-        return numbers
-    positions = {label: position for position, label in enumerate(predictor.classes.tolist())}
+def _of_classes(
+    predictor: Predictor,
+    scores: Any,
+    y: np.ndarray,
+    rows: np.ndarray,
+    weight: Floats,
+    likeliest: bool,
+) -> Outcomes:
+    classes: Any = predictor.classes
+    positions = {label: position for position, label in enumerate(classes.tolist())}
     truth = np.array([positions.get(label, -1) for label in y.tolist()])
     if (unknown := truth < 0).any():
+        advice = " If the target is a quantity, fit with ", Option("task", REGRESSION), "."
         raise InputError(
             f"The outcome is {listed(pd.unique(y[unknown]), 5)} in "
             f"{counted(int(unknown.sum()), 'row')} (the first is row {rows[unknown][0]}), which is "
-            f"not a class of the model. Its classes are {listed(predictor.classes, 20)}."
+            f"not a class of the model. Its classes are {listed(classes, 20)}.",
+            *(advice if all(type(label) in (int, float) for label in positions) else ()),
         )
     if np.ptp(truth) == 0:
         raise InputError(
             f"The rows have only one class, {quoted(y[0])}. Scores such as AUC need at least two."
         )
-    return truth
+    ranks, link = class_ranks(predictor, scores), predictor.link
+    said = chosen_classes(predictor, ranks) if likeliest else link.predict(scores)
+    units = _numbered(weight, truth, ranks[:, 0])
+    return ClassOutcomes(truth, said, units, weight, ranks, link.has_probabilities)
+
+
+_OUTCOMES = {CLASSIFICATION: _of_classes, REGRESSION: _of_numbers}
+
+
+def _numbered(*columns: np.ndarray) -> np.ndarray:
+    """The rows by their values, so that their order changes no interval."""
+    return np.argsort(np.lexsort(columns))
 
 
 def _subgroups(name: str, cells: np.ndarray) -> dict[str, np.ndarray]:

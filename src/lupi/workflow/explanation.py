@@ -205,6 +205,8 @@ def _class_to_explain(predictor: Predictor, position: int | None) -> int | None:
     if predictor.classes is None or position is not None:
         return position
     *others, last = predictor.classes.tolist()
+    if len(others) == 1:
+        return 1
     note(
         f"This explains the last class, {quoted(last)}. For another ({listed(others)}), pass ",
         *(Option("positive"), "."),

@@ -35,6 +35,7 @@ class WholeTable:
     rows: np.ndarray
     y: np.ndarray | None = None
     groups: np.ndarray | None = None
+    weight: np.ndarray | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)
 
@@ -92,6 +93,7 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
         rows=rows,
         y=joined("y"),
         groups=joined("groups"),
+        weight=joined("weight"),
         by={name: joined("by", name) for name in first.by},
         kept={name: pa.chunked_array([b.kept[name] for b in batches]) for name in first.kept},
     )

@@ -25,7 +25,6 @@ from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.encoding import FrameEncoder
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note
-from lupi.model_selection.scoring import make_scorer
 from lupi.model_selection.tuning import tune
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Linear
@@ -59,7 +58,7 @@ class TableModel(BaseEstimator):
         R2 for numbers.
     positive : label, optional
         The class that a cutoff, and scores such as "f1", are about. By default it is "at least N"
-        with a threshold, or the later of two labels.
+        with a threshold, or 1, true, "yes" or "positive". Of other labels it must be named.
     sensitivity, specificity : float, optional
         Choose the cutoff that reaches this on held-out rows. Without one of these four keywords,
         the prediction is the likeliest class.
@@ -303,15 +302,12 @@ class TableModel(BaseEstimator):
         if rule:
             cutoffs.need_positive(classes, positive, rule.name)
         grouped = with_duplicates_grouped(data)[0]  # A copy of a training row is not held out.
-        scoring = self.scoring
-        if scoring and classes is not None and not make_scorer(scoring).suits(estimator):
-            scoring = "roc_auc"  # Probabilities come later, from the scores.
         with thread_limit(self.n_jobs):
             tuned = tune(
                 estimator,
                 data if Capabilities.of(estimator).groups else grouped,
                 fixed=list(self.params or {}),
-                scoring=scoring,
+                scoring=self.scoring,
                 positive=table.positive_class(self.positive),
                 random_state=self.random_state,
                 n_jobs=self.n_jobs,
@@ -321,7 +317,7 @@ class TableModel(BaseEstimator):
             if rule and positive is not None:
                 predictor, self.held_out_ = trained.with_rule(predictor, rule, positive)
                 self.cutoff_ = predictor.link.cutoff  # type: ignore[attr-defined]
-            elif classes is not None:
+            else:
                 trained.check_rare_classes(predictor, positive)
         self.predictor_: Predictor = predictor
         if tuned.n_left_out:
@@ -333,8 +329,6 @@ class TableModel(BaseEstimator):
         self.encoder_ = None if tuned.encoder is None else FrameEncoder.of(tuned.encoder)
         self.best_params_ = tuned.params
         self._record(table, data)
-        if rule and positive is not None and self.positive is None and table.threshold is None:
-            cutoffs.point_out_positive(classes, self.class_counts_, positive)
         return self
 
     def _record(self, table: TrainingTable, data: TrainingData) -> None:

@@ -1,6 +1,7 @@
 """An outcome that is one of several classes."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
@@ -27,6 +28,13 @@ class _OneClass(NamedTuple):
     happened: np.ndarray
     said: np.ndarray
     values: np.ndarray
+    weight: np.ndarray
+
+    def share(self, hits: np.ndarray, among: Any = True) -> float:
+        return float(np.average(hits, weights=self.weight * among))
+
+    def curve(self, of: Callable[..., Any]) -> Any:
+        return of(self.happened, self.values, sample_weight=self.weight)[:2]
 
 
 class ClassView(OutcomeView):
@@ -54,8 +62,8 @@ class ClassView(OutcomeView):
         )
         return (
             f"The positive class of {target} is {named(result.positive)}, in "
-            f"{total / result.rows:.1%} of the rows. {rule}, the model finds {found:,} of those "
-            f"{total:,} and raises {counted(int(counts[:, at].sum() - found), 'false alarm')}."
+            f"{total / result.rows:.1%} of the rows. {rule}, the model finds {found:,.0f} of those "
+            f"{total:,.0f} and raises {counted(round(counts[:, at].sum() - found), 'false alarm')}."
         )
 
     def plots(self, result: Performance) -> list[Plot]:
@@ -77,12 +85,12 @@ def _lines(result: Performance) -> list[_OneClass]:
     outcomes, classes = result.outcomes, result.classes
     assert classes is not None
     assert outcomes.ranks is not None
-    truth, predicted, ranks = outcomes.truth, outcomes.predicted, outcomes.ranks
+    truth, said, ranks, weight = outcomes.truth, outcomes.predicted, outcomes.ranks, outcomes.weight
     counts = np.bincount(truth, minlength=len(classes))
     shown = sorted(k for k in np.argsort(-counts, kind="stable")[: len(COLOURS)] if counts[k])
     shown = shown if result.positive is None else [classes.index(result.positive)]
     return [
-        _OneClass(cell_text(classes[k]), colour, truth == k, predicted == k, ranks[:, k])
+        _OneClass(cell_text(classes[k]), colour, truth == k, said == k, ranks[:, k], weight)
         for k, colour in zip(shown, COLOURS, strict=False)
     ]
 
@@ -93,11 +101,11 @@ def _shares(title: str, top: float = 1.0) -> Axis:
 
 def _roc(lines: list[_OneClass], not_drawn: int) -> Plot:
     marks = [_DIAGONAL]
-    marks += [Mark("line", *roc_curve(c.happened, c.values)[:2], c.colour) for c in lines]
+    marks += [Mark("line", *c.curve(roc_curve), c.colour) for c in lines]
     caption = "Each point is a cutoff. The diagonal is guessing."
     if len(lines) == 1:
-        happened, said = lines[0].happened, lines[0].said
-        marks.append(Mark("dots", [said[~happened].mean()], said[happened].mean(), INK))
+        happened, said, share = lines[0].happened, lines[0].said, lines[0].share
+        marks.append(Mark("dots", [share(said, ~happened)], share(said, happened), INK))
         caption += _DECISION
     caption += f" The rarest classes ({not_drawn:,}) are not drawn." * bool(not_drawn)
     return Plot("ROC curve", _shares("1 - specificity"), _shares("Sensitivity"), marks, caption)
@@ -107,14 +115,14 @@ def _precision(lines: list[_OneClass]) -> Plot:
     x, y = _shares("Sensitivity (recall)"), _shares("Positive predictive value (precision)")
     marks, caption = [], "How often an alarm is right, as more are found."
     for line in lines:
-        precision, recall, _ = precision_recall_curve(line.happened, line.values)
+        precision, recall = line.curve(precision_recall_curve)
         marks.append(Mark("line", recall.repeat(2)[1:], precision.repeat(2)[:-1], line.colour))
     if len(lines) == 1:
-        happened, said = lines[0].happened, lines[0].said
-        marks.append(level(x, happened.mean(), "dashed", GREY))
+        happened, said, share = lines[0].happened, lines[0].said, lines[0].share
+        marks.append(level(x, share(happened), "dashed", GREY))
         caption += " The dashed line is guessing."
         if said.any():
-            marks.append(Mark("dots", [said[happened].mean()], happened[said].mean(), INK))
+            marks.append(Mark("dots", [share(said, happened)], share(happened, said), INK))
             caption += _DECISION
     return Plot("Precision and recall", x, y, marks, caption)
 
@@ -123,7 +131,9 @@ def _calibration(lines: list[_OneClass], units: np.ndarray) -> Plot:
     marks, top = [_DIAGONAL], 1.0
     caption = "Rows in bins by their probability. On the diagonal, the probabilities are right."
     for line in lines:
-        predicted, share, low, high = calibration_points(line.happened, line.values, units)
+        predicted, share, low, high = calibration_points(
+            line.happened, line.values, units, line.weight
+        )
         marks += [Mark(look, predicted, share, line.colour) for look in ("line", "dots")]
     if len(lines) == 1:
         marks += [Mark("thin", at, ends) for at, *ends in zip(predicted, low, high, strict=True)]
@@ -138,11 +148,11 @@ def _benefit(lines: list[_OneClass]) -> Plot:
     cutoffs, x = np.linspace(0, top, 100), _shares("Cutoff", top)
     marks = [level(x, 0)]
     for line in lines:
-        of_all = net_benefit(line.happened, np.ones(len(line.values)), cutoffs)
+        of_all = net_benefit(line.happened, np.ones(len(line.values)), cutoffs, line.weight)
         marks.append(Mark("dashed", cutoffs, of_all, GREY if len(lines) == 1 else line.colour))
-        of_model = net_benefit(line.happened, line.values, cutoffs)
+        of_model = net_benefit(line.happened, line.values, cutoffs, line.weight)
         marks.append(Mark("line", cutoffs, of_model, line.colour))
-    height = max(line.happened.mean() for line in lines)
+    height = max(line.share(line.happened) for line in lines)
     y = Axis.over("Net benefit for each row", -0.15 * height, 1.05 * height)
     caption = (
         "Found rows less false alarms, weighted by the cutoff's odds. The model is of use where "

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
 from lupi.core.data import TrainingData
-from lupi.core.doubts import data_doubts
+from lupi.core.doubts import data_doubts, verdict_doubts
 
 RNG = np.random.default_rng(0)
 Y = np.repeat([0, 1, 2], [150, 100, 50])
@@ -13,7 +13,8 @@ NOISE = RNG.normal(size=(300, 3))
 
 
 def warned(X=NOISE, y=Y, hidden=NOISE, **columns):
-    return " ".join(map(str, data_doubts(TrainingData.of(X, y, hidden, **columns))))
+    data = TrainingData.of(X, y, hidden, **columns)
+    return " ".join(map(str, data_doubts(data) + verdict_doubts(data)))
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,7 @@ def test_a_column_that_gives_the_label_away_is_named(column):
 
 
 def test_a_sparse_column_that_gives_the_label_away_is_named():
-    assert "gives the label away: 3." in warned(sparse.csr_array(np.column_stack([NOISE, Y])))
+    assert "gives the label away: '3'." in warned(sparse.csr_array(np.column_stack([NOISE, Y])))
 
 
 def test_sound_data_gets_no_warning():
@@ -89,7 +90,7 @@ NUMBERS = Y + RNG.normal(size=300)
 def test_a_copy_of_the_target_among_the_hidden_columns_is_named(y, copy, task):
     hidden = pd.DataFrame({"lab": NUMBERS + NOISE[:, 0] / 3, "again": copy})
     message = warned(y=y, hidden=hidden, task=task)
-    assert "a copy of the target, or nearly: 'again'. The ceiling" in message
+    assert "a copy of the target, or nearly: 'again'. Unless it" in message
     partly = np.where(np.arange(300) % 3, y, np.nan)
     assert "labelled in effect" in warned(y=partly, hidden=hidden, task=task)
 
@@ -101,3 +102,17 @@ def test_the_same_doubts_for_numbers():
     assert "predicts the label: its median is" in warned(
         y=NUMBERS, hidden=hidden, task="regression"
     )
+
+
+def test_a_fit_gets_the_doubts_about_its_data_and_none_about_a_verdict():
+    assert data_doubts(TrainingData.of(NOISE[::10], Y[::10])) == []
+    (doubt,) = data_doubts(TrainingData.of(pd.DataFrame(NOISE).assign(leak=Y), Y))
+    assert "gives the label away: 'leak'." in str(doubt)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "category", "string", "datetime64[s, UTC]", "m8[s]"])
+def test_a_copy_of_the_label_is_found_in_any_kind_of_column(dtype):
+    copy = pd.Series(Y).astype(dtype).mask(np.arange(300) % 150 == 0)
+    message = warned(pd.DataFrame({"leak": copy}), hidden=pd.DataFrame({"again": copy}))
+    assert "away: 'leak'." in message
+    assert "nearly: 'again'." in message
