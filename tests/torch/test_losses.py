@@ -144,6 +144,20 @@ def test_any_dtype_and_device(call, dtype):
     assert call(a.to("meta"), b.to("meta"), OBSERVED).device.type == "meta"
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_leaves_the_losses_in_full_precision(dtype):
+    prediction, target = (20 * normal(256, 1)).to(dtype), normal(256, 1, seed=1).float()
+    hidden = prediction / 20 + normal(256, 512, seed=2).float()
+    for loss, *rest in (
+        (RPRLoss(reduction="sum"), target, hidden),
+        (DistillationLoss(reduction="sum", task="regression"), target, 1e5 + target),
+    ):
+        with torch.autocast("cpu", dtype=dtype):
+            found = loss(prediction, *rest)
+        exact = loss(prediction.double(), *(each.double() for each in rest))
+        assert found.item() == pytest.approx(exact.item(), rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,5 +1,7 @@
 """The methods' terms as losses. None of them reads a tensor's values back from its device."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -29,10 +31,11 @@ class _RowLoss(nn.Module):
 
     reduction: str
 
-    def _reduce(self, rows: Tensor) -> Tensor:
-        if self.reduction == "none":
-            return rows
-        return rows.sum() if self.reduction == "sum" else rows.mean()
+    def _reduce(self, rows: Tensor, like: Tensor) -> Tensor:
+        """In the dtype of `like` or, as PyTorch's losses are under autocast, in full precision."""
+        if self.reduction != "none":
+            rows = rows.sum() if self.reduction == "sum" else rows.mean()
+        return rows if _in_autocast(like.device) else rows.to(like.dtype)
 
 
 class LIRLoss(_RowLoss):
@@ -81,7 +84,7 @@ class LIRLoss(_RowLoss):
         hidden_losses = torch.where(seen, hidden_losses, 0)
         excess = torch.relu(hidden_losses - primary_losses)
         added = self.hidden_weight * hidden_losses + self.coupling * excess
-        return self._reduce(primary_losses + torch.where(seen, added, 0))
+        return self._reduce(_widened(primary_losses) + torch.where(seen, added, 0), primary_losses)
 
 
 class RPRLoss(_RowLoss):
@@ -119,7 +122,7 @@ class RPRLoss(_RowLoss):
         A row of `hidden` that is all NaN has no hidden information, and a single NaN counts as its
         column's mean.
         """
-        dtype = torch.promote_types(prediction.dtype, torch.float32)  # Half would overflow.
+        dtype = _widened(prediction).dtype
         predicted, wanted, hidden = (_by_row(t).to(dtype) for t in (prediction, target, hidden))
         if predicted.shape != wanted.shape or len(hidden) != len(predicted):
             raise ValueError(
@@ -131,7 +134,8 @@ class RPRLoss(_RowLoss):
         seen = present.any(dim=1, keepdim=True)
         count = seen.sum().to(dtype)
         residual, hidden = _centred(predicted - wanted, seen), _centred(hidden, present)
-        rows = (residual * (hidden @ (hidden.T @ residual))).sum(dim=1)
+        with without_autocast(hidden.device):
+            rows = (residual * (hidden @ (hidden.T @ residual))).sum(dim=1)
         if self.unbiased:
             m = count.clamp(min=_FEWEST_ROWS)
             own, norms = residual.square().sum(dim=1), hidden.square().sum(dim=1)
@@ -139,7 +143,7 @@ class RPRLoss(_RowLoss):
             rows = rows * (count >= _FEWEST_ROWS) / (m - 3)
         else:
             rows = rows / count.clamp(min=1)
-        return self._reduce(self.coupling / 2 * rows).to(prediction.dtype)
+        return self._reduce(self.coupling / 2 * rows, prediction)
 
 
 class DistillationLoss(_RowLoss):
@@ -181,7 +185,8 @@ class DistillationLoss(_RowLoss):
         A single logit is for the second of two classes. A row whose class is negative, or whose
         number is NaN, has the teacher alone. A row outside `observed` has its label alone.
         """
-        student, teacher, target = _by_row(student), _by_row(teacher).detach(), _by_row(target)
+        given, target = student, _by_row(target)
+        student, teacher = _widened(_by_row(student)), _widened(_by_row(teacher).detach())
         if student.shape != teacher.shape or len(target) != len(student):
             raise ValueError(
                 "DistillationLoss takes two outputs of one shape and a target for each row, not "
@@ -202,12 +207,26 @@ class DistillationLoss(_RowLoss):
         usable = seen | labelled
         soft = torch.where(usable, torch.where(seen, mixed, label), 0)
         if self.task == REGRESSION:
-            return self._reduce(((student - soft).square() * usable).sum(dim=1))
-        return self._reduce(-(soft * torch.log_softmax(student, dim=1)).sum(dim=1))
+            return self._reduce(((student - soft).square() * usable).sum(dim=1), given)
+        return self._reduce(-(soft * torch.log_softmax(student, dim=1)).sum(dim=1), given)
 
 
 def logits_for_each_class(logits: Tensor) -> Tensor:
     return torch.cat([torch.zeros_like(logits), logits], dim=1) if logits.shape[1] == 1 else logits
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager:
+    # Within any autocast context, even a disabled one, an inner one keeps its stale weights.
+    return torch.autocast(device.type, enabled=False) if _in_autocast(device) else nullcontext()
+
+
+def _in_autocast(device: torch.device) -> bool:
+    return torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+
+
+def _widened(values: Tensor) -> Tensor:
+    """Sums of squares would overflow in half precision."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
 def _by_row(values: Tensor) -> Tensor:

@@ -18,15 +18,21 @@ from lupi.core import parameters as rule
 from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.target import NumberTarget, Target
 from lupi.model_selection.folds import assign_folds, row_keys
-from lupi.predictors.links import Identity, Softmax
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.terms import Chain, Linear
 from lupi.solvers.arrays import Indices, dense
-from lupi.torch.losses import DistillationLoss, LIRLoss, RPRLoss
+from lupi.torch.losses import DistillationLoss, LIRLoss, RPRLoss, without_autocast
 from lupi.torch.objectives import Batches, unreduced
-from lupi.torch.training import NetworkOutput, Schedule, as_input, seeded_torch, train
+from lupi.torch.tasks import Logits, Number, Task
+from lupi.torch.training import (
+    NetworkOutput,
+    Schedule,
+    as_input,
+    evaluating,
+    seeded_torch,
+    start_training,
+    train,
+)
 from lupi.torch.tram import TRAM
 
 _MODULE = rule.NONE | rule.Rule("a module or a function that makes one", callable)
@@ -38,6 +44,7 @@ class _Network(HiddenEstimator):
 
     hidden_module_: nn.Module | None
 
+    _outputs: ClassVar[type[Task]]
     _plain_advice = "use_hidden=False"
     _rules: ClassVar[dict[str, rule.Rule]] = {
         "module": _MODULE,
@@ -139,29 +146,25 @@ class _Network(HiddenEstimator):
 
     def _fit(self, data: TrainingData) -> Predictor:
         rng = check_random_state(self.random_state)
-        target, mean, scale = _standardized(data)
+        task, device = self._outputs(data), torch.device(self.device)
         hidden, observed = self._hidden_rows(data)
         held_out = self._held_out(data, rng)
         seed = int(rng.randint(2**31 - 1))
-        with seeded_torch(seed, torch.device(self.device)):
-            self.module_, self.hidden_module_ = self._build(self.module, data.X, target), None
-            batches = Batches(data.X, target, hidden, observed, unreduced(self.loss, self.module_))
+        with seeded_torch(seed, device), without_autocast(device):
+            self.module_, self.hidden_module_ = self._build(self.module, data.X, task), None
+            loss, dtype = unreduced(self.loss, self.module_), next(self.module_.parameters()).dtype
+            batches = Batches(data.X, task, hidden, observed, loss, dtype)
             trainer = partial(self._train, batches, data, held_out, seed)
-            objective, taught = self._objective(batches, trainer)
+            objective, usable = self._objective(batches, trainer)
             trained = [self.module_, self.hidden_module_ if self.method == "lir" else None]
-            self.n_iter_, history = trainer(trained, data.X, objective, taught, data.labelled)
+            self.n_iter_, history = trainer(trained, data.X, objective, usable, data.labelled)
         self.validation_history_ = np.array(history)
         output = NetworkOutput(self.module_)
-        if target.classes is None:
-            in_units = Linear(np.array([[scale]]), np.array([mean]))
-            return Predictor(Chain((output, in_units)), Identity())
-        if output(data.X[:1]).shape[1] > 1:
-            return Predictor(output, Softmax())
-        return Predictor(Chain((output, Linear(np.array([[0.0], [1.0]]), np.zeros(2)))), Softmax())
+        return task.predictor(output, output(data.X[:1]).shape[1])
 
     def _objective(self, batches: Batches, trainer: Callable) -> tuple[Callable, np.ndarray]:
         """The function of a batch's rows to minimize, and a mask of the rows to train on."""
-        labelled, observed = batches.target.labelled, batches.observed
+        labelled, observed = batches.task.target.labelled, batches.observed
         coupling: dict[str, Any] = {} if self.coupling is None else {"coupling": self.coupling}
         if self.method == "tram":
             self.module_, hidden = self._as_tram(batches)
@@ -171,8 +174,8 @@ class _Network(HiddenEstimator):
             return partial(batches.plain, self.module_, batches.X), labelled
         if self.method == "rpr":
             return partial(batches.rpr, self.module_, RPRLoss(**coupling)), labelled
-        second = self.hidden_module_ = self._build(
-            self.hidden_module, batches.hidden, batches.target
+        second = self.hidden_module_ = self._build_second(
+            self.hidden_module, batches.hidden, batches
         )
         if self.method == "lir":
             lir = LIRLoss(hidden_weight=self.hidden_weight, **coupling)
@@ -181,9 +184,9 @@ class _Network(HiddenEstimator):
         trainer(
             [second], batches.hidden, partial(batches.plain, second, batches.hidden), both, both
         )
-        term = DistillationLoss(self.imitation, self.temperature, "none", self._task)
-        taught = NetworkOutput(second)(batches.hidden)
-        return partial(batches.distillation, self.module_, taught, term), labelled | observed
+        term = DistillationLoss(self.imitation, self.temperature, "none", batches.task.name)
+        outputs = NetworkOutput(second)(batches.hidden)
+        return partial(batches.distillation, self.module_, outputs, term), labelled | observed
 
     def _train(
         self,
@@ -238,24 +241,30 @@ class _Network(HiddenEstimator):
         units = key if data.groups is None else data.groups
         return np.isin(units, units[data.labelled & (fold == fold.max())]) & fold.any()
 
-    def _build(self, given: Any, inputs: Any, target: Target) -> nn.Module:
+    def _build(self, given: Any, inputs: Any, task: Task) -> nn.Module:
         """A module of our own to train, whose lazy layers have taken their shapes."""
-        module: nn.Module
-        if given is None:
-            n_outputs = 1 if target.classes is None else len(target.classes)
-            layers = nn.LazyLinear(_DEFAULT_WIDTH), nn.ReLU(), nn.Linear(_DEFAULT_WIDTH, n_outputs)
-            module = nn.Sequential(nn.Flatten(), *layers).double()
-        else:
-            module = deepcopy(given) if isinstance(given, nn.Module) else given()
+        given = _default_module(task.n_outputs, torch.float64) if given is None else given
+        module = deepcopy(given) if isinstance(given, nn.Module) else given()
         if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
             raise ValueError(f"A module must be a torch.nn.Module with weights, not {module!r}.")
+        start_training(module.to(self.device))
+        rows = as_input(inputs[:2], module).requires_grad_().clone()
         try:
-            NetworkOutput(module.to(self.device))(inputs[:2])
+            with evaluating(module):
+                output = module(rows).reshape(len(rows), -1)
         except RuntimeError as error:
             raise ValueError(
                 f"{type(module).__name__} does not take rows of shape {inputs.shape[1:]}: {error}"
             ) from error
+        task.check(output)
         return module
+
+    def _build_second(self, given: Any, inputs: Any, batches: Batches) -> nn.Module:
+        """By default it has the outputs of the first module, which the loss is written for."""
+        if given is None:
+            width = NetworkOutput(self.module_)(batches.X[:1]).shape[1]
+            given = _default_module(width, batches.dtype)
+        return self._build(given, inputs, batches.task)
 
     def _as_tram(self, batches: Batches) -> tuple[TRAM, np.ndarray]:
         """The model, and the hidden values. Without any, its hidden head is given zeros."""
@@ -268,15 +277,15 @@ class _Network(HiddenEstimator):
             raise ValueError(
                 "method='tram' needs a TRAM as its module, or a Sequential that ends in the head."
             )
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(module):
             width = trunk(as_input(batches.X[:1], module)).numel()
         given = given if given is None or isinstance(given, nn.Module) else given()
         if (hidden := batches.hidden) is None:
             layers = given.modules() if given is not None else ()
             wanted = next((each.in_features for each in layers if isinstance(each, nn.Linear)), 0)
-            hidden = np.zeros((len(batches.target), max(wanted - width, 1)))
+            hidden = np.zeros((len(batches.observed), max(wanted - width, 1)))
         both = np.zeros((2, width + hidden[0].size))
-        hidden_head = self._build(given, both, batches.target).to(next(module.parameters()).dtype)
+        hidden_head = self._build_second(given, both, batches).to(batches.dtype)
         return TRAM(trunk, head, hidden_head), hidden
 
     def __sklearn_tags__(self) -> Tags:
@@ -295,8 +304,9 @@ class NetworkClassifier(_Network, HiddenClassifier):
     ----------
     module : module, or function that makes one, optional
         From a batch of X to a logit for each class, or to one for the second of two. A module is
-        copied with its weights, and a function is called under the seed. The default has one
-        layer of 64 units. For "tram" it is a `TRAM`, or a `Sequential` that ends in the head.
+        copied with its weights, and its frozen parts stay so. A function is called under the seed.
+        The default has one layer of 64 units. For "tram" it is a `TRAM`, or a `Sequential` that
+        ends in the head.
     hidden_module : module, or function that makes one, optional
         The same from the hidden values: LIR's second model, or the teacher. For "tram" it is the
         head that sees the features and the hidden values. "rpr" has none.
@@ -335,6 +345,8 @@ class NetworkClassifier(_Network, HiddenClassifier):
         The held-out loss after each.
     """
 
+    _outputs = Logits
+
     def _offers(self, method: str) -> bool:
         return True
 
@@ -346,16 +358,14 @@ class NetworkRegressor(_Network, HiddenRegressor):
     error, and its target is a column.
     """
 
+    _outputs = Number
+
 
 def _as_array(values: Any) -> Any:
     return values.detach().cpu().numpy() if isinstance(values, Tensor) else values
 
 
-def _standardized(data: TrainingData) -> tuple[Target, float, float]:
-    """The target to train on, and the mean and deviation that were taken out of numbers."""
-    if data.target.classes is not None:
-        return data.target, 0.0, 1.0
-    y, weight = data.target.values[data.labelled], data.weight[data.labelled]
-    mean = float(np.average(y, weights=weight))
-    scale = float(np.sqrt(np.average((y - mean) ** 2, weights=weight)))
-    return NumberTarget((data.target.values - mean) / (scale or 1.0)), mean, scale
+def _default_module(n_outputs: int, dtype: torch.dtype) -> Callable[[], nn.Module]:
+    return lambda: nn.Sequential(
+        nn.Flatten(), nn.LazyLinear(_DEFAULT_WIDTH), nn.ReLU(), nn.Linear(_DEFAULT_WIDTH, n_outputs)
+    ).to(dtype)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from lupi.solvers.arrays import Floats, Indices, dense, is_sparse
+from lupi.torch.losses import without_autocast
 
 _ROWS_AT_ONCE = 1024
 
@@ -31,9 +32,8 @@ class NetworkOutput:
     module: nn.Module
 
     def __call__(self, X: Any) -> Floats:
-        self.module.eval()
         blocks = (X[start : start + _ROWS_AT_ONCE] for start in range(0, X.shape[0], _ROWS_AT_ONCE))
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self.module):
             output = torch.cat([forward(self.module, block) for block in blocks])
         return output.cpu().double().numpy()
 
@@ -47,6 +47,35 @@ def as_input(values: Any, module: nn.Module) -> Tensor:
 
 def forward(module: nn.Module, values: Any) -> Tensor:
     return module(as_input(values, module)).reshape(values.shape[0], -1)
+
+
+def start_training(module: nn.Module) -> None:
+    """Training mode, but for the frozen parts, whose statistics and dropout must not change.
+
+    Those have no weight left to train, or were put in evaluation mode apart from the whole.
+    """
+    frozen = [
+        part
+        for part in module.modules()
+        if {weights.requires_grad for weights in part.parameters()} == {False}
+        or (module.training and not part.training)
+    ]
+    module.train()
+    for part in frozen:
+        part.eval()
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Evaluation mode in the module's own precision, after which each part has its mode again."""
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        with without_autocast(next(module.parameters()).device):
+            yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 @contextmanager
@@ -82,11 +111,11 @@ def train(
     best, epoch = None, 0
     while epoch < schedule.max_epochs:
         epoch += 1
-        modules.train()
         order = rng.permutation(rows) if share is None else rng.choice(rows, len(rows), p=share)
         for batch in np.array_split(order, n_batches):
             optimizer.zero_grad()
-            (loss := objective(batch)).backward()
+            if (loss := objective(batch)).requires_grad:
+                loss.backward()
             optimizer.step()
         if not loss.isfinite():
             raise ValueError("The loss is not finite. Lower learning_rate, or standardize X.")
