@@ -23,6 +23,7 @@ from lupi import (
     RPRClassifier,
     RPRRegressor,
 )
+from lupi.solvers import newton
 from tests.reference import LOSSES, coefficients, make_problem, objective, optimum, root
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -106,7 +107,7 @@ def test_coordinate_ascent_alone_solves_wide_hinge_problems(model, monkeypatch):
 
 @pytest.mark.parametrize(("n_rows", "alpha"), [(400, 1e3), (2101, 1e4)])
 def test_rows_set_aside_do_not_let_the_intercept_run_away(n_rows, alpha):
-    X, y, H = make_problem(n_rows, 300, 3, missing=0.2)  # Many rows are fetched in runs.
+    X, y, H = make_problem(n_rows, 300, 3, missing=0.2)  # Many rows are shuffled in runs.
     X[np.abs(X) < 2.7] = 0
     model = LIRClassifier(loss="hinge", alpha=alpha, hidden_alpha=10, **AS_GIVEN)
     assert_optimal(model, X, y, H, sparse.csr_array)
@@ -125,11 +126,21 @@ def test_a_sampled_hessian_reaches_the_optimum(loss):
 def test_a_start_from_a_sample_saves_steps_and_changes_no_result(model, container, monkeypatch):
     X, y, H = make_problem(15_000, 4, 2, missing=0.2)
     X, weight = container(X + 5), np.arange(len(y)) % 3 + 1
+    steps, minimize = [], newton.minimize
+
+    def counted(design, *arguments, **options):
+        """`n_iter_` leaves out the steps of the convex problem from which RPR starts."""
+        solution = minimize(design, *arguments, **options)
+        steps.append(solution.n_iter * (design.n_rows == len(y)))
+        return solution
+
+    monkeypatch.setattr(newton, "minimize", counted)
     quick = clone(model).fit(X, y, hidden=H, sample_weight=weight)
+    steps_from_a_sample, steps[:] = sum(steps), []
     monkeypatch.setattr("lupi.solvers.regularized._ROWS_PER_COEFFICIENT", len(y))
     slow = clone(model).fit(X, y, hidden=H, sample_weight=weight)
     assert quick.objective_ == pytest.approx(slow.objective_, rel=1e-4)
-    assert isinstance(model, LIRRPRClassifier) or quick.n_iter_ < slow.n_iter_
+    assert steps_from_a_sample < sum(steps)
 
 
 def test_a_reused_factor_reaches_the_optimum():

@@ -15,7 +15,7 @@ from lupi.solvers.compiling import njit
 _FAST = {"reassoc", "contract", "arcp"}
 
 
-@njit(cache=True, fastmath=_FAST, error_model="numpy")
+@njit(fastmath=_FAST)
 def factorized(
     exponential: bool,
     a: ndarray,
@@ -91,7 +91,7 @@ def factorized(
     return value
 
 
-@njit(cache=True, fastmath=_FAST, error_model="numpy")
+@njit(fastmath=_FAST)
 def enumerated(
     mixture: bool,
     a: ndarray,
@@ -147,7 +147,7 @@ def enumerated(
     return value
 
 
-@njit(cache=True, fastmath=_FAST)
+@njit(fastmath=_FAST)
 def histogram(
     indptr: ndarray, columns: ndarray, bins: ndarray, rows: ndarray, masses: ndarray, out: ndarray
 ) -> None:

@@ -1,16 +1,20 @@
-"""The compiled passes of `hinge_dual`."""
+"""The compiled passes of `hinge_dual`.
+
+What runs for each row neither slices an array nor gives one a name. Numba would then count
+references to them all, which doubles the time of a pass.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.compiling import HOT, njit, prefetch
+from lupi.solvers.compiling import njit
 
 _PASSES = 100  # The work of one iteration, in passes over all rows.
 # Once a pass leaves this share of the gap, primary moves go so much further than is best for each.
 _SLOW, _OVERSHOOT = 0.3, 1.15
-_IN_CACHE = 2000  # So few rows need no fetching.
+_IN_CACHE = 2000  # So few rows stay in the processor's cache.
 _NEIGHBOURS = 8  # The numbers in one line of the processor's cache.
 # The entries of Model.state. Centring is implicit: the coefficients are coef - SHIFT x centre.
 _SHIFT, _ON_CENTRE, _CENTRE_NORM, LEVEL, _RESIDUAL, _PROXIMAL, _ALPHA = range(7)
@@ -45,65 +49,57 @@ class Rows(NamedTuple):
     seed: Any
 
 
-@njit(fastmath=True, forceinline=True, **HOT)
+@njit(fastmath=True, forceinline=True)
 def _score(model: Model, i: int) -> float:
-    values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
-    total = 0.0
+    start, stop, total = np.uintp(model.indptr[i]), np.uintp(model.indptr[i + 1]), 0.0
     if len(model.indices):
-        columns = model.indices[model.indptr[i] : model.indptr[i + 1]]
-        for j in range(len(values)):
-            total += values[j] * coef[np.uintp(columns[j])]
+        for cell in range(start, stop):
+            total += model.data[cell] * model.coef[np.uintp(model.indices[cell])]
     else:
-        for j in range(len(values)):
-            total += values[j] * coef[j]
+        for j in range(stop - start):
+            total += model.data[start + j] * model.coef[j]
     for j in range(len(model.tied)):
         total -= model.ties[i, j] * model.tied[j]
-    total -= state[_ON_CENTRE] + state[_SHIFT] * (model.on_centre[i] - state[_CENTRE_NORM])
-    return total + state[LEVEL] + state[_PROXIMAL] * state[_RESIDUAL]
+    shift = model.state[_SHIFT] * (model.on_centre[i] - model.state[_CENTRE_NORM])
+    total -= model.state[_ON_CENTRE] + shift
+    return total + model.state[LEVEL] + model.state[_PROXIMAL] * model.state[_RESIDUAL]
 
 
-@njit(fastmath=True, forceinline=True, **HOT)
-def _move(model: Model, i: int, signed_change: float, following: int) -> None:
-    """It also asks for the coefficients of the following row, which is cheapest between its own."""
-    if signed_change == 0:
-        return
-    values, coef, state = model.data[model.indptr[i] : model.indptr[i + 1]], model.coef, model.state
-    amount = signed_change / state[_ALPHA]
+@njit(fastmath=True, forceinline=True)
+def _move(model: Model, i: int, signed_change: float) -> None:
+    start, stop = np.uintp(model.indptr[i]), np.uintp(model.indptr[i + 1])
+    amount = signed_change / model.state[_ALPHA]
     if len(model.indices):
-        columns = model.indices[model.indptr[i] : model.indptr[i + 1]]
-        ahead = model.indices[model.indptr[following] : model.indptr[following + 1]]
-        for j in range(len(values)):
-            coef[np.uintp(columns[j])] += amount * values[j]
-            if j < len(ahead):
-                prefetch(coef, ahead[j])
+        for cell in range(start, stop):
+            model.coef[np.uintp(model.indices[cell])] += amount * model.data[cell]
     else:
-        for j in range(len(values)):
-            coef[j] += amount * values[j]
+        for j in range(stop - start):
+            model.coef[j] += amount * model.data[start + j]
     for j in range(len(model.tied)):
         model.tied[j] += amount * model.ties[i, j]
-    state[_SHIFT] += amount
-    state[_ON_CENTRE] += amount * model.on_centre[i]
-    state[_RESIDUAL] += signed_change
+    model.state[_SHIFT] += amount
+    model.state[_ON_CENTRE] += amount * model.on_centre[i]
+    model.state[_RESIDUAL] += signed_change
 
 
-@njit(**HOT)
+@njit()
 def _stiffness(model: Model, i: int) -> float:
     return model.norms[i] / model.state[_ALPHA] + model.state[_PROXIMAL]
 
 
-@njit(**HOT)
+@njit()
 def _charge(model: Model) -> float:
     """The share of the intercept's constraint in the duality gap."""
     return abs(model.state[_RESIDUAL]) * (1 + abs(model.state[LEVEL]))
 
 
-@njit(**HOT)
+@njit()
 def _step_intercept(model: Model) -> float:
     model.state[LEVEL] += model.state[_PROXIMAL] * model.state[_RESIDUAL]
     return _charge(model)
 
 
-@njit(**HOT)
+@njit()
 def sweep(primary: Model, hidden: Model, rows: Rows, lower_bound: float, tol: float) -> None:
     """Shuffled passes, until the gap seen in a full pass is small or the work is used up.
 
@@ -131,7 +127,7 @@ def sweep(primary: Model, hidden: Model, rows: Rows, lower_bound: float, tol: fl
             active = n_rows
 
 
-@njit(**HOT)
+@njit()
 def _settle_hidden(hidden: Model, rows: Rows, goal: float) -> float:
     """The same for the hidden model alone. Returns what the dual gained."""
     n_rows = len(rows.y)
@@ -149,7 +145,7 @@ def _settle_hidden(hidden: Model, rows: Rows, goal: float) -> float:
     return gained
 
 
-@njit(**HOT)
+@njit()
 def _shuffle(rows: Rows, active: int) -> None:
     """Of many rows, neighbours stay together, since they come from the memory together."""
     order, seed, half = rows.order, rows.seed, np.uint64(32)
@@ -164,47 +160,14 @@ def _shuffle(rows: Rows, active: int) -> None:
             order[j + skip], order[j] = order[j], order[j + skip]
 
 
-@njit(forceinline=True, **HOT)
-def _ahead(rows: Rows, position: int, steps: int) -> int:
-    return rows.order[min(position + steps, len(rows.order) - 1)]
-
-
-@njit(forceinline=True, **HOT)
-def _fetch(model: Model, rows: Rows, position: int, slots: Indices) -> None:
-    """Ask for what later visits will read, or each would wait for the memory.
-
-    A row's slot tells where its start is, and that where its cells are, so they come in stages.
-    `slots` are empty for the primary model.
-    """
-    i, far, near = _ahead(rows, position, 12), _ahead(rows, position, 8), _ahead(rows, position, 4)
-    for numbers in (rows.y, rows.weight, rows.multipliers[0]):
-        prefetch(numbers, i)
-    if len(slots):
-        prefetch(slots, i)
-        prefetch(rows.multipliers[1], i)
-        far, near = max(slots[far], 0), max(slots[near], 0)
-    else:
-        prefetch(rows.margin, i)
-    prefetch(model.indptr, far)
-    prefetch(model.norms, far)
-    prefetch(model.on_centre, far)
-    prefetch(model.ties, near * len(model.tied))
-    prefetch(model.ties, (near + 1) * len(model.tied) - 1)
-    start = model.indptr[near]
-    for cell in range(start, min(model.indptr[near + 1], start + 64) + 7, 8):
-        prefetch(model.data, cell)
-        if len(model.indices):
-            prefetch(model.indices, cell)
-
-
-@njit(forceinline=True, **HOT)
+@njit(forceinline=True)
 def _keep(rows: Rows, position: int, kept: int) -> int:
     """Move a visited row to the front, where the next pass will find it."""
     rows.order[position], rows.order[kept] = rows.order[kept], rows.order[position]
     return kept + 1
 
 
-@njit(**HOT)
+@njit()
 def _joint_pass(
     primary: Model, hidden: Model, rows: Rows, active: int, reach: float
 ) -> tuple[int, float, float, float]:
@@ -213,10 +176,6 @@ def _joint_pass(
     gap, hidden_gap, gain, kept = 0.0, 0.0, 0.0, 0
     _shuffle(rows, active)
     for position in range(active):
-        if len(rows.y) > _IN_CACHE:
-            _fetch(primary, rows, position, rows.slots[:0])
-            if len(rows.slots):
-                _fetch(hidden, rows, position, rows.slots)
         i = rows.order[position]
         s, y = rows.weight[i], rows.y[i]
         slot = rows.slots[i] if len(rows.slots) else -1
@@ -238,24 +197,24 @@ def _joint_pass(
             hidden_gap += s * (top * B - multipliers[1, i] * t_short)
             t_change, multipliers[1, i] = t - multipliers[1, i], t
             gain += s * t_change * (t_short - 0.5 * t_stiff * t_change)
-            _move(hidden, slot, s * y * t_change, slot)
+            if t_change != 0:
+                _move(hidden, slot, s * y * t_change)
         change, multipliers[0, i] = u - multipliers[0, i], u
         gain += s * change * (short - 0.5 * reach * stiff * change)
-        _move(primary, i, s * y * change, _ahead(rows, position, 1))
+        if change != 0:
+            _move(primary, i, s * y * change)
         if change != 0 or t_change != 0:
             kept = _keep(rows, position, kept)
     residual = _step_intercept(hidden) if len(rows.slots) else 0.0
     return kept, gap + _step_intercept(primary) + residual, hidden_gap + residual, gain
 
 
-@njit(**HOT)
+@njit()
 def _hidden_pass(hidden: Model, rows: Rows, active: int) -> tuple[int, float, float]:
     """A pass that leaves the primary multipliers as they are."""
     multipliers, gap, gain, kept = rows.multipliers, 0.0, 0.0, 0
     _shuffle(rows, active)
     for position in range(active):
-        if len(rows.y) > _IN_CACHE:
-            _fetch(hidden, rows, position, rows.slots)
         i = rows.order[position]
         s, y, slot, change = rows.weight[i], rows.y[i], rows.slots[i], 0.0
         if slot >= 0:
@@ -265,7 +224,7 @@ def _hidden_pass(hidden: Model, rows: Rows, active: int) -> tuple[int, float, fl
             gap += s * (top * max(short, 0.0) - multipliers[1, i] * short)
             change, multipliers[1, i] = t - multipliers[1, i], t
             gain += s * change * (short - 0.5 * stiff * change)
-            _move(hidden, slot, s * y * change, slot)
         if change != 0:
+            _move(hidden, slot, s * y * change)
             kept = _keep(rows, position, kept)
     return kept, gap + _step_intercept(hidden), gain

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import njit
 from lupi.solvers.softplus import softplus_parts
 from lupi.solvers.terms import Terms
 
@@ -80,7 +80,7 @@ class MarginLoss:
         return Terms(*values, *out)
 
 
-@njit(cache=True)
+@njit()
 def _row_loss(
     kind: int, y: float, score: float, small: float, tail: float
 ) -> tuple[float, float, float]:
@@ -102,7 +102,7 @@ def _row_loss(
     return residual * residual, -2.0 * residual, 2.0
 
 
-@njit(cache=True)
+@njit()
 def losses_and_slopes(kind: int, y: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """Each row's loss, and its derivative in the score."""
     losses, slopes = np.empty(len(y)), np.empty(len(y))
@@ -112,7 +112,7 @@ def losses_and_slopes(kind: int, y: Floats, scores: Floats) -> tuple[Floats, Flo
     return losses, slopes
 
 
-@njit(**HOT)
+@njit()
 def smooth_rows(
     kind: int,
     small: Floats,
@@ -158,7 +158,7 @@ def smooth_rows(
     return exact + slack, exact, exact - pull_back / (2 * sharpness)
 
 
-@njit(**HOT)
+@njit()
 def hinge_rows(
     margin: Floats,
     y: Floats,

@@ -78,7 +78,7 @@ class PairDifferences:
         return self.columns.diagonal(degrees)
 
 
-@njit(cache=True)
+@njit()
 def _differences(f: Floats, upper: Indices, lower: Indices) -> Floats:
     result = np.empty((1, len(upper)))
     for k in range(len(upper)):
@@ -86,7 +86,7 @@ def _differences(f: Floats, upper: Indices, lower: Indices) -> Floats:
     return result
 
 
-@njit(cache=True)
+@njit()
 def _totals(values: Floats, upper: Indices, lower: Indices, sign: float, n_rows: int) -> Floats:
     result = np.zeros(n_rows)
     for k in range(len(upper)):
@@ -96,7 +96,7 @@ def _totals(values: Floats, upper: Indices, lower: Indices, sign: float, n_rows:
     return result
 
 
-@njit(cache=True)
+@njit()
 def _laplacian_times(x: Floats, ends: Indices, weight: Floats) -> Floats:
     result = np.zeros(x.shape)
     for k in range(len(weight)):

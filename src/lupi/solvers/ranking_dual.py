@@ -1,18 +1,25 @@
 """Coordinate ascent on the dual of the ranking SVM, for problems with many coefficients."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from lupi.solvers.arrays import Floats, Indices, Matrix
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import njit
 from lupi.solvers.losses import MarginLoss
 from lupi.solvers.newton import Solution
 from lupi.solvers.pairs import PairDifferences
 
-# The data, indices and row starts of a CSR matrix. A dense one has no indices.
-Rows = tuple[np.ndarray, np.ndarray, Indices]
-
 _VISITS = 2  # The most visits to pairs in one iteration, as a multiple of their number.
+
+
+class Rows(NamedTuple):
+    """A CSR matrix. A dense one has no indices."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    starts: Indices
 
 
 def ascend(
@@ -43,40 +50,48 @@ def ascend(
 
 def _as_rows(X: Matrix) -> Rows:
     if sparse.issparse(X):
-        return X.data, X.indices, X.indptr.astype(np.intp)
-    return np.ravel(X), np.empty(0, np.int32), np.arange(len(X) + 1) * X.shape[1]
+        return Rows(X.data, X.indices, X.indptr.astype(np.intp))
+    return Rows(np.ravel(X), np.empty(0, np.int32), np.arange(len(X) + 1) * X.shape[1])
 
 
-@njit(**HOT, fastmath=True)
+@njit(fastmath=True)
 def _apart(rows: Rows, upper: int, lower: int, w: Floats) -> float:
     """(x[upper] - x[lower]) @ w."""
-    (data, indices, starts), total = rows, 0.0
-    for row, sign in (upper, 1.0), (lower, -1.0):
-        values = data[starts[row] : starts[row + 1]]
-        if len(indices):
-            for j, column in enumerate(indices[starts[row] : starts[row + 1]]):
-                total += sign * values[j] * w[column]
-        else:
-            for j in range(len(values)):
-                total += sign * values[j] * w[j]
+    return _dot(rows, upper, w) - _dot(rows, lower, w)
+
+
+@njit(fastmath=True)
+def _move(rows: Rows, upper: int, lower: int, w: Floats, amount: float) -> None:
+    """w += amount * (x[upper] - x[lower])."""
+    _add(rows, upper, w, amount)
+    _add(rows, lower, w, -amount)
+
+
+@njit(fastmath=True)
+def _dot(rows: Rows, i: int, w: Floats) -> float:
+    """Slices would have Numba count references at every call."""
+    start, stop, total = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1]), 0.0
+    if len(rows.indices):
+        for cell in range(start, stop):
+            total += rows.data[cell] * w[np.uintp(rows.indices[cell])]
+    else:
+        for j in range(stop - start):
+            total += rows.data[start + j] * w[j]
     return total
 
 
-@njit(**HOT, fastmath=True)
-def _move(rows: Rows, upper: int, lower: int, w: Floats, amount: float) -> None:
-    """w += amount * (x[upper] - x[lower])."""
-    data, indices, starts = rows
-    for row, step in (upper, amount), (lower, -amount):
-        values = data[starts[row] : starts[row + 1]]
-        if len(indices):
-            for j, column in enumerate(indices[starts[row] : starts[row + 1]]):
-                w[column] += step * values[j]
-        else:
-            for j in range(len(values)):
-                w[j] += step * values[j]
+@njit(fastmath=True)
+def _add(rows: Rows, i: int, w: Floats, amount: float) -> None:
+    start, stop = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1])
+    if len(rows.indices):
+        for cell in range(start, stop):
+            w[np.uintp(rows.indices[cell])] += amount * rows.data[cell]
+    else:
+        for j in range(stop - start):
+            w[j] += amount * rows.data[start + j]
 
 
-@njit(**HOT, fastmath=True)
+@njit(fastmath=True)
 def _visit(
     rows: Rows,
     ends: tuple[Indices, Indices],

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from lupi.solvers.arrays import Floats
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import njit
 
 _LARGEST = 700.0  # Beyond it, both are as good as 0.
 _HALVINGS = 0.5 ** np.arange(1024)
@@ -20,7 +20,7 @@ _EXP = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
 _ATANH = 2 / np.arange(35, 0, -2)
 
 
-@njit(fastmath={"contract"}, **HOT)
+@njit(fastmath={"contract"})
 def softplus_parts(scores: Floats, small: Floats, tail: Floats) -> None:
     """Set `small` and `tail`, which are at least as long as `scores`."""
     for i in range(len(scores)):
@@ -34,7 +34,7 @@ def softplus_parts(scores: Floats, small: Floats, tail: Floats) -> None:
         tail[i] = ratio * _series(_ATANH, ratio * ratio)
 
 
-@njit(**HOT)
+@njit()
 def expected_labels(scores: Floats, expected: Floats, slope: Floats) -> None:
     """Set tanh(f / 2) and its derivative."""
     softplus_parts(scores, expected, slope)
@@ -43,7 +43,7 @@ def expected_labels(scores: Floats, expected: Floats, slope: Floats) -> None:
         slope[i] = 0.5 - 0.5 * expected[i] * expected[i]
 
 
-@njit(fastmath={"contract"}, inline="always", **HOT)
+@njit(fastmath={"contract"}, inline="always")
 def _series(coefficients: Floats, x: float) -> float:
     """Horner's rule, on the odd and the even powers side by side."""
     odd, even, square = 0.0, 0.0, x * x

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import njit
 from lupi.solvers.line_search import ROUNDING, SLOPE_LEFT
 from lupi.solvers.losses import HINGE, LOGISTIC, hinge_rows, smooth_rows
 from lupi.solvers.newton import MAX_SHARPNESS
@@ -62,7 +62,7 @@ class _OneProblem(NamedTuple):
     labels: Floats
 
 
-@njit(cache=True)
+@njit()
 def minimize_each(
     stack: Stacked,
     settings: StackedObjective,
@@ -102,7 +102,7 @@ def minimize_each(
     return objectives, n_iter
 
 
-@njit(**HOT)
+@njit()
 def _minimize(
     rows: _OneProblem,
     values: Floats,
@@ -177,7 +177,7 @@ def _minimize(
     return objective, -1
 
 
-@njit(**HOT)
+@njit()
 def _evaluate(
     rows: _OneProblem,
     settings: StackedObjective,
@@ -227,7 +227,7 @@ def _evaluate(
     return exact + value, lagrangian + value, smoothed + value
 
 
-@njit(**HOT)
+@njit()
 def _score(values: Floats, split: int, theta: Floats, scores: Floats) -> None:
     for i in range(len(values)):
         f = g = 0.0
@@ -238,7 +238,7 @@ def _score(values: Floats, split: int, theta: Floats, scores: Floats) -> None:
         scores[0, i], scores[1, i] = f, g
 
 
-@njit(**HOT)
+@njit()
 def _pull(
     values: Floats, split: int, slopes: Floats, penalty: Floats, theta: Floats, gradient: Floats
 ) -> float:
@@ -253,7 +253,7 @@ def _pull(
     return gap
 
 
-@njit(**HOT)
+@njit()
 def _gram(values: Floats, split: int, curvature: Floats, hessian: Floats) -> None:
     """The lower triangle."""
     for j in range(hessian.shape[1]):
@@ -264,7 +264,7 @@ def _gram(values: Floats, split: int, curvature: Floats, hessian: Floats) -> Non
             hessian[j, other] = total
 
 
-@njit(**HOT)
+@njit()
 def _add_relationship(
     values: Floats, split: int, labels: Floats, stretch: Floats, coupling: float, hessian: Floats
 ) -> None:
@@ -280,7 +280,7 @@ def _add_relationship(
                 hessian[j, other] += coupling * total * row[other]
 
 
-@njit(**HOT)
+@njit()
 def _newton_step(
     hessian: Floats, penalty: Floats, least: float, gradient: Floats, step: Floats
 ) -> bool:
@@ -310,7 +310,7 @@ def _newton_step(
     return True
 
 
-@njit(**HOT)
+@njit()
 def _weighted(weights: Floats, left: Floats, right: Floats) -> float:
     total = 0.0
     for j in range(len(weights)):
@@ -318,7 +318,7 @@ def _weighted(weights: Floats, left: Floats, right: Floats) -> float:
     return total
 
 
-@njit(**HOT)
+@njit()
 def _along(slopes: Floats, change: Floats, n: int) -> float:
     total = 0.0
     for i in range(n):
@@ -326,7 +326,7 @@ def _along(slopes: Floats, change: Floats, n: int) -> float:
     return total
 
 
-@njit(**HOT)
+@njit()
 def _copy(source: Floats, target: Floats, n: int) -> None:
     for i in range(n):
         target[0, i], target[1, i] = source[0, i], source[1, i]

@@ -57,7 +57,7 @@ def _heaviest(weights: Floats) -> int:
     return int(np.argmax(weights >= weights.max() - TIE))
 
 
-@njit(cache=True, error_model="numpy")
+@njit()
 def _search(
     values: Floats,
     rows: np.ndarray,

@@ -47,7 +47,7 @@ class TubeLoss(TiedLoss):
         )
 
 
-@njit(cache=True)
+@njit()
 def _newton_rows(
     rows: Floats,
     scores: Floats,

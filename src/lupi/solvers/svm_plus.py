@@ -49,7 +49,7 @@ class SlackLoss(TiedLoss):
         return np.hstack([margins, level])
 
 
-@njit(cache=True)
+@njit()
 def _newton_rows(
     kind: int,
     rows: Floats,

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
-from lupi.solvers.compiling import HOT, njit
+from lupi.solvers.compiling import njit
 
 PLUS_HINGE, PLUS_SQUARED, TWO_K = range(3)
 # The coefficients, the scores without intercepts, the intercepts, and the sums of the coefficients.
@@ -54,12 +54,12 @@ def table(*columns: Floats | float) -> Floats:
     return rows
 
 
-@njit(**HOT)
+@njit()
 def row_at(rows: Floats, i: int) -> Row:
     return Row(rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3], rows[i, 4], rows[i, 5])
 
 
-@njit(**HOT)
+@njit()
 def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> tuple[float, float]:
     """The best feasible pair, given the free optimum (a, d) and the inverse curvatures p and q.
 
@@ -83,7 +83,7 @@ def _best_pair(kind: int, row: Row, a: float, d: float, p: float, q: float) -> t
     return min(max(a, -z), cost - z), row.y * min(max(d, z), row.hidden_cost + z)
 
 
-@njit(**HOT)
+@njit()
 def _transfer(
     low: float, high: float, other_low: float, other_high: float, p: float, q: float, price: float
 ) -> float:
@@ -104,7 +104,7 @@ def _transfer(
     return below + (above - below) * under / (under - over)
 
 
-@njit(**HOT)
+@njit()
 def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     """A pair's term of the dual, and whether the pair is feasible up to rounding."""
     if kind == TWO_K:
@@ -117,7 +117,7 @@ def _worth(kind: int, row: Row, a: float, d: float) -> tuple[float, bool]:
     return a, 0 <= a <= row.cap and a - d <= row.cost + 1e-14 * (a + row.cost)
 
 
-@njit(**HOT)
+@njit()
 def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     """A row's terms of the objective. Hard constraints are taken as met."""
     shortfall = 1 - row.y * f
@@ -129,7 +129,7 @@ def row_loss(kind: int, row: Row, f: float, g: float) -> float:
     return loss + row.cap * max(shortfall - slack, 0.0) if row.cap < np.inf else loss
 
 
-@njit(**HOT)
+@njit()
 def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     """How far c must rise for the scores, with these intercepts added, to meet hard constraints."""
     rise = 0.0
@@ -142,7 +142,7 @@ def lift(kind: int, rows: Floats, scores: Floats, b: float, c: float) -> float:
     return rise
 
 
-@njit(**HOT)
+@njit()
 def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     """The objective once c is lifted, and the duality gap.
 
@@ -163,7 +163,7 @@ def measure(kind: int, rows: Floats, state: State) -> tuple[float, float]:
     return objective, gap
 
 
-@njit(**HOT)
+@njit()
 def _step(
     kind: int, row: Row, a: float, d: float, f: float, g: float, p: float, q: float
 ) -> tuple[float, float, float]:
@@ -173,7 +173,7 @@ def _step(
     return new_a, new_d, (new_a - a) ** 2 / p + ((new_d - d) ** 2 / q if q > 0 else 0.0)
 
 
-@njit(cache=True)
+@njit()
 def gains(kind: int, rows: Floats, coef: Floats, scores: Floats, p: float, q: float) -> Floats:
     """About how much a step on each row would gain. The scores have their intercepts."""
     result = np.empty(len(rows))
@@ -183,7 +183,7 @@ def gains(kind: int, rows: Floats, coef: Floats, scores: Floats, p: float, q: fl
     return result
 
 
-@njit(**HOT, fastmath=True)
+@njit(fastmath=True)
 def _add_rows(
     scores: Floats, kernels: np.ndarray, side: int, held: Indices, amounts: Floats
 ) -> None:
@@ -201,7 +201,7 @@ def _add_rows(
     w[0] = w[1] = w[2] = w[3] = 0.0
 
 
-@njit(**HOT)
+@njit()
 def _sweep(
     kind: int,
     rows: Floats,
@@ -252,14 +252,14 @@ def _sweep(
     return min(_SKIP_BELOW_MEAN_GAIN * total / len(order), largest / 2)
 
 
-@njit(cache=True)
+@njit()
 def _extrapolate(now: Floats, before: Floats, momentum: float) -> None:
     now, before = now.reshape(-1), before.reshape(-1)
     for j in range(len(now)):
         now[j], before[j] = now[j] + momentum * (now[j] - before[j]), now[j]
 
 
-@njit(cache=True)
+@njit()
 def descend(
     kind: int,
     rows: Floats,
