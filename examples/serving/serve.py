@@ -33,11 +33,12 @@ def predict(session, rows):
             feed[column.name] = np.array([["" if c is None else str(c)] for c in cells], object)
         else:
             feed[column.name] = np.array([[as_number(c)] for c in cells], np.float64)
-    predictions, *probabilities = (output.tolist() for output in session.run(None, feed))
+    # The outputs are the predictions, then any probabilities, then any classes.
+    predictions, *others = (output.tolist() for output in session.run(None, feed))
     answers = [{"prediction": prediction} for prediction in predictions]
-    if probabilities:
-        classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
-        for answer, shares in zip(answers, probabilities[0], strict=True):
+    if len(others) == 2:
+        probabilities, classes = others
+        for answer, shares in zip(answers, probabilities, strict=True):
             answer["probabilities"] = dict(zip(classes, shares, strict=True))
     return answers
 

@@ -16,7 +16,9 @@ import lupi
 from lupi.messages import Note
 from lupi.predictors import links, trees
 from lupi.predictors.cutoff import Cutoff
+from lupi.predictors.encoder import Encoder
 from lupi.predictors.predictor import Predictor
+from lupi.predictors.schema import Schema
 from lupi.predictors.terms import Chain
 from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients
@@ -42,9 +44,13 @@ def served(exported, X):
         cells = X[each.name]
         assert each.shape == ["N", 1]
         if cells.dtype.kind == "M":
-            cells = (cells - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+            cells = cells - np.datetime64("1970-01-01")
+        if cells.dtype.kind == "m":
+            cells = cells / np.timedelta64(1, "D")
         if each.type == "tensor(string)":
-            feed[each.name] = np.array([["" if pd.isna(c) else str(c)] for c in cells], object)
+            feed[each.name] = np.array(["" if pd.isna(c) else str(c) for c in cells], object)[
+                :, None
+            ]
         else:
             feed[each.name] = cells.to_numpy(float)[:, None]
     return dict(zip([o.name for o in session.get_outputs()], session.run(None, feed), strict=True))
@@ -53,9 +59,10 @@ def served(exported, X):
 def assert_agrees(model, X):
     found = served(lupi.to_onnx(model), X)
     if not hasattr(model, "classes_"):
-        assert_allclose(found.pop("prediction"), model.predict(X), rtol=1e-9)
+        assert_allclose(found.pop("prediction"), model.predict(X), rtol=1e-9, atol=1e-12)
     else:
         assert found.pop("prediction").tolist() == model.predict(X).tolist()
+        assert found.pop("classes").tolist() == model.classes_.tolist()
     if hasattr(model, "predict_proba"):
         assert_allclose(found.pop("probabilities"), model.predict_proba(X), atol=1e-9)
     assert not found
@@ -101,6 +108,89 @@ def test_a_table_model_agrees_with_gaps_new_categories_and_placeholders(target, 
     new = spoilt(table(300, 1), town="Paris", seen=pd.Timestamp("2200-01-01"), age=-999)
     new.loc[2:5, "town"] = ["GRAZ", "köln", "NA", "unbekannt"]
     assert_agrees(model, new)
+
+
+def awkward_table(rng, n_rows):
+    """Every kind of column that can be exported, with gaps, long tails and near ties."""
+    before = rng.uniform(0, 50, n_rows).round(1)
+    table = pd.DataFrame(
+        {
+            "change": (before + rng.choice([0.1, 0.1, 0.3, 0.3, 0.7, 40], n_rows)) - before,
+            "cost": rng.lognormal(0, 2.5, n_rows) * 10.0 ** rng.integers(-9, 9),
+            "count": rng.poisson(2, n_rows) * 2.0,
+            "town": rng.choice(["Graz", "Köln", "東京", "7"], n_rows),
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n_rows), "h"),
+        }
+    )
+    # The last bits of `change` tell the outcome, so that trees split between them.
+    signal = 3.0 * (table["change"] > table["change"].round(1)) + (table["town"] == "Graz")
+    signal += np.sin(table["count"]) + rng.normal(size=n_rows) / 3
+    return table.mask(rng.random(table.shape) < 0.05), signal
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(6))
+def test_any_table_agrees_on_ties_and_on_extreme_values(seed):
+    rng = np.random.default_rng(seed)
+    X, signal = awkward_table(rng, 300)
+    y = [signal > 2, signal, pd.cut(signal, 3, labels=["a", "b", "c"]).astype(str)][seed % 3]
+    if seed < 2:
+        model = (lupi.AutoClassifier, lupi.AutoRegressor)[seed](use_hidden=False).fit(X, y)
+    else:
+        model = lupi.TableModel(["auto", "adaboost-plus", "plain", "lir"][seed - 2], n_jobs=1)
+        model.fit(X.assign(y=y, h=signal.round()), target="y", hidden="h")
+    new = pd.concat([X, awkward_table(rng, 200)[0]], ignore_index=True)
+    extremes = [0.0, 5e-324, -1e-300, 1e12, -1e30, 1e90]
+    new.loc[300:305, "cost"], new.loc[306:311, "change"] = extremes, extremes
+    new.loc[312:400, "count"] += 1  # Halfway between the values of training.
+    new.loc[401, ["town", "seen"]] = "Paris", pd.Timestamp("2200-01-01")
+    assert_agrees(model, new)
+    assert len(served(lupi.to_onnx(model), new[:0])["prediction"]) == 0
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_splits_between_neighbouring_doubles_agree_after_encoding(centred):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(40, 2)) * 10.0 ** rng.integers(-3, [3, 200], (40, 2))
+    X = (values.view(np.int64) + np.arange(-20, 21)[:, None, None]).view(float).reshape(-1, 2)
+    mean, scale, tails, weights = rng.uniform(0.5, 2, (4, 2))
+    encoder = Encoder(Schema(2), mean, scale, centred, tails, weights)
+    stumps = trees.stumps(np.tile([0, 1], 40), encoder(values).ravel(), np.ones((80, 1)))
+    model = lupi.PlainRegressor()
+    model.predictor_ = Predictor(stumps, links.Identity(), encoder, None, 2)
+    model.n_features_in_ = 2
+    assert (
+        served(lupi.to_onnx(model), X)["prediction"].tolist() == stumps(encoder(X))[:, 0].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "no_class"),
+    [
+        (lupi.PlainClassifier(), ["ill", "well", "worse"], ""),
+        (lupi.PlainClassifier(loss="hinge", kernel="rbf"), [-1, 0], -(2**63)),
+        (lupi.AdaBoostPlusClassifier(), [False, True], -(2**63)),
+        (lupi.PlainRegressor(), [0.5, 1.5], np.nan),
+        (lupi.AutoClassifier(use_hidden=False), [1.0, 2.0], np.nan),
+    ],
+)
+def test_a_row_that_predict_refuses_gets_nan_and_no_class(model, labels, no_class):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    model.fit(X, np.resize(labels, 60), hidden=X[:, :1])
+    rows = X[:4].copy()
+    rows[1:, 0] = np.inf, -np.inf, np.nan
+    found = served(lupi.to_onnx(model), rows)
+    for row, predicted in enumerate(found["prediction"].tolist()):
+        try:
+            expected, refused = model.predict(rows[[row]]).tolist()[0], False
+        except ValueError:
+            expected, refused = no_class, True
+        assert refused == (row in (1, 2) or (row == 3 and model.predictor_.encoder is None))
+        assert predicted == expected or predicted == pytest.approx(expected, nan_ok=True)
+        if "probabilities" in found:
+            assert np.isnan(found["probabilities"][row]).tolist() == [refused] * len(labels)
+    empty = served(lupi.to_onnx(model), X[:0])
+    assert [len(empty[name]) for name in found] == [len(labels) * (n == "classes") for n in found]
 
 
 def of_scores(link, n_scores, n_classes):

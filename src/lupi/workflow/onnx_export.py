@@ -31,8 +31,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     Returns
     -------
     onnx.ModelProto
-        Its outputs are `prediction` and, if the model has them, `probabilities` in the order of
-        `classes_`. `SerializeToString()` gives the bytes of a file.
+        Its outputs are `prediction` and, if the model has them, `probabilities` and `classes`. A
+        row that `predict` refuses gets NaN and no class. `SerializeToString()` gives its bytes.
 
     Raises
     ------

@@ -79,10 +79,10 @@ class Graph:
         self._opsets = dict(_OPSETS)
 
     def input(self, name: str, dtype: Any, width: int, about: str) -> Tensor:
-        self._inputs.append(_declared(name, dtype, [width], about))
+        self._inputs.append(_declared(name, dtype, ["N", width], about))
         return Tensor(self, name)
 
-    def output(self, name: str, value: Tensor, dtype: Any, shape: Sequence[int]) -> None:
+    def output(self, name: str, value: Tensor, dtype: Any, shape: Sequence[int | str]) -> None:
         self._nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(_declared(name, dtype, shape, ""))
 
@@ -119,6 +119,6 @@ class Graph:
         return self._constants[-1].name
 
 
-def _declared(name: str, dtype: Any, shape: Sequence[int], about: str) -> onnx.ValueInfoProto:
+def _declared(name: str, dtype: Any, shape: Sequence[int | str], about: str) -> onnx.ValueInfoProto:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    return helper.make_tensor_value_info(name, element, ["N", *shape], about)
+    return helper.make_tensor_value_info(name, element, shape, about)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -9,10 +10,13 @@ import onnx
 from lupi.messages import note, quoted
 from lupi.persistence.onnx.answers import answers_of
 from lupi.persistence.onnx.columns import Spellings, expanded_inputs, input_names
-from lupi.persistence.onnx.graph import Graph, NotExportable
+from lupi.persistence.onnx.graph import Graph, NotExportable, Tensor
 from lupi.persistence.onnx.scores import encoded, scores_of
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.schema import Schema
+
+# The prediction of a refused row, by the dtype of the classes. True and false become 1 and 0.
+_NO_CLASS = {"O": "", "f": np.nan} | dict.fromkeys("bi", np.iinfo(np.int64).min)
 
 
 def as_onnx(
@@ -38,17 +42,32 @@ def _converted(
     inputs = input_names(schema)
     graph = Graph(inputs)
     X = expanded_inputs(graph, schema, spellings, missing_numbers)
+    n_rows = X.op("Shape", end=1)
+    # ONNX Runtime 1.21 crashes on some empty tensors, so an empty batch is given one row.
+    spare = graph.node("Slice", np.zeros((1, schema.starts[-1])), [0], [1] - n_rows)
+    X = graph.node("Concat", X, spare, axis=0)
     scores = scores_of(predictor.scores, encoded(encoder, X) if encoder else X)
-    answers = answers_of(predictor.link, scores)
+    # `predict` refuses an infinity, and NaN unless there is an encoder to fill it in.
+    known = X.op("IsNaN").where(0.0, X) if encoder else X
+    checked = graph.beside([known, scores])
+    refused = (checked - checked).sum().op("IsNaN")
+
+    def output(name: str, values: Tensor, dtype: Any, *shape: int) -> None:
+        graph.output(_unlike(name, inputs), values.op("Slice", [0], n_rows), dtype, ["N", *shape])
+
+    answers = answers_of(predictor.link, refused.where(0.0, scores))
     if predictor.classes is None:
-        graph.output(_unlike("prediction", inputs), answers.predicted, float, [])
+        output("prediction", refused.take(0).where(np.nan, answers.predicted), float)
         return graph.model({})
-    labels = _as_tensor_type(predictor.classes)
-    predicted = graph.node("Gather", labels, answers.predicted)
-    graph.output(_unlike("prediction", inputs), predicted, labels.dtype, [])
+    classes = _as_tensor_type(predictor.classes)
+    labels = np.append(classes, _NO_CLASS[classes.dtype.kind])
+    positions = refused.take(0).where(len(classes), answers.predicted)
+    output("prediction", graph.node("Gather", labels, positions), labels.dtype)
     if answers.probabilities is not None:
-        graph.output(_unlike("probabilities", inputs), answers.probabilities, float, [len(labels)])
-    return graph.model({"classes": json.dumps(labels.tolist())})
+        output("probabilities", refused.where(np.nan, answers.probabilities), float, len(classes))
+    listed = graph.node("Identity", classes)
+    graph.output(_unlike("classes", inputs), listed, classes.dtype, [len(classes)])
+    return graph.model({"classes": json.dumps(classes.tolist())})
 
 
 def _as_tensor_type(classes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Each kind of term in a predictor's scores, as nodes."""
 
+from dataclasses import dataclass, replace
 from functools import reduce, singledispatch
 from operator import add
 from typing import Any
@@ -14,7 +15,7 @@ from lupi.predictors.hidden.model import HiddenSum
 from lupi.predictors.kernels import squared_norms
 from lupi.predictors.schema import EMPTY
 from lupi.predictors.trees import Trees
-from lupi.solvers.arrays import dense
+from lupi.solvers.arrays import Floats, dense
 
 
 @singledispatch
@@ -24,28 +25,61 @@ def scores_of(term: Any, X: Tensor) -> Tensor:
     raise NotExportable.foreign(term)
 
 
+@dataclass(frozen=True, eq=False)
+class _Encoded(Tensor):
+    """The output of `encoder`. `unscaled` has the same columns, before any arithmetic."""
+
+    encoder: Encoder
+    unscaled: Tensor
+
+
 def encoded(encoder: Encoder, values: Tensor) -> Tensor:
-    """The operations of `Encoder.encode` in its order, so that no value crosses a tree's split."""
-    missing = values.op("IsNaN")
-    if encoder.centred:
-        values = missing.where(0.0, values - encoder.mean) / encoder.scale
-    else:
-        values = missing.where(encoder.mean, values) / encoder.scale
+    graph, missing = values.graph, values.op("IsNaN")
+    unscaled = missing.where(encoder.mean, values)
+    values = (unscaled - encoder.mean if encoder.centred else unscaled) / encoder.scale
     if encoder.tails is not None and encoder.tails.any():
-        drawn_in = _asinh(values / np.where(encoder.tails, encoder.tails, 1.0))
-        values = values.graph.node("Where", encoder.tails != 0, drawn_in, values)
+        transformed = _asinh(values / np.where(encoder.tails, encoder.tails, 1.0))
+        values = graph.node("Where", encoder.tails != 0, transformed, values)
     if encoder.weights is not None:
         values = values * encoder.weights
-    if encoder.flagged is None or not len(encoder.flagged):
-        return values
-    flags = missing.take(encoder.schema.starts[encoder.flagged]).as_double() * float(encoder.flag)
-    return values.graph.beside([values, flags])
+    if encoder.flagged is not None and len(encoder.flagged):
+        flags = missing.take(encoder.schema.starts[encoder.flagged]).as_double()
+        flags = flags * float(encoder.flag)
+        values, unscaled = graph.beside([values, flags]), graph.beside([unscaled, flags])
+    return _Encoded(graph, values.name, encoder, unscaled)
 
 
 def _asinh(z: Tensor) -> Tensor:
-    """ONNX Runtime has it for float32 only. Trees split at 0, so a tiny z must keep its sign."""
+    """ONNX Runtime has it for float32 only. The square of a huge z would overflow."""
     size = z.op("Abs")
-    return (size < 1e-5).where(z, z.op("Sign") * (size + (z * z + 1.0).op("Sqrt")).op("Log"))
+    hypotenuse = (size > 1e9).where(size, (z * z + 1.0).op("Sqrt"))
+    return (size < 1e-5).where(z, z.op("Sign") * (size + hypotenuse).op("Log"))
+
+
+def _before_encoding(trees: Trees, encoder: Encoder) -> Trees:
+    """The same trees on unscaled values: each threshold is the last double that goes below.
+
+    A runtime's logarithm differs from NumPy's in the last bits, which would be enough to send a
+    value to the other side of a split. So the thresholds are found by bisection, with NumPy's.
+    """
+    scaled = np.flatnonzero(trees.feature < len(encoder.mean))
+    arrays = {name: getattr(encoder, name) for name in ("mean", "scale", "tails", "weights")}
+    own = {name: each[trees.feature[scaled]] for name, each in arrays.items() if each is not None}
+    encode = replace(encoder, flagged=None, **own).encode
+
+    def double(rank: np.ndarray) -> Floats:
+        return np.copysign(np.abs(rank).view(np.float64), rank)  # Positive ones sort as their bits.
+
+    high = np.full(len(scaled), np.inf).view(np.int64)
+    low = -high
+    with np.errstate(all="ignore"):
+        for _ in range(64):
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            above = encode(double(middle)[None])[0] > trees.threshold[scaled]
+            low, high = np.where(above, low, middle), np.where(above, middle, high)
+    threshold = trees.threshold.astype(np.float64)
+    threshold[scaled] = double(low)
+    return replace(trees, threshold=threshold)
 
 
 @scores_of.register
@@ -103,6 +137,8 @@ def _(term: terms.KernelTerm, X: Tensor) -> Tensor:
 
 @scores_of.register
 def _(term: Trees, X: Tensor) -> Tensor:
+    if isinstance(X, _Encoded):
+        term, X = _before_encoding(term, X.encoder), X.unscaled
     # A leaf adds to one target, so there is a target for each distinct row of weights.
     weights, tree_target = np.unique(term.weights, axis=0, return_inverse=True)
     tree_target, split = tree_target.ravel(), term.roots >= 0
