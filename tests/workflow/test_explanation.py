@@ -1,6 +1,7 @@
 from itertools import combinations
 from math import comb
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 import lupi
 from lupi.assessment import shapley
+from lupi.assessment.coalitions import pairing_of
 from lupi.messages import Note
+from lupi.predictors.trees import Trees, from_lightgbm, joined
 from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients
 
@@ -70,7 +73,7 @@ def wide():
 def test_sampled_orders_come_close_and_add_up_exactly(wide, monkeypatch):
     model, X = wide
     exact = lupi.explain(model, X[100:130], background=X[:40])
-    monkeypatch.setattr(shapley, "_MOST_BLENDS", 0)
+    monkeypatch.setattr(shapley, "_FEW_COLUMNS", 0)
     monkeypatch.setattr(shapley, "_COLUMNS_FOR_ONE_ROUND", 1)
     monkeypatch.setattr(shapley, "_ROWS_AT_ONCE", 20)
     result = lupi.explain(model, X[100:130], background=X[:40])
@@ -84,6 +87,42 @@ def test_sampled_orders_come_close_and_add_up_exactly(wide, monkeypatch):
     assert result.importance.index[0] == "c"
     again = lupi.explain(model, X[100:130], background=X[:40])
     assert again.contributions.equals(result.contributions)
+
+
+@pytest.mark.parametrize("n_columns", [3, 7, 10])
+@pytest.mark.parametrize("model", [lupi.PlainRegressor(), lupi.AutoRegressor(use_hidden=False)])
+def test_a_row_is_explained_alike_beside_any_other_rows(model, n_columns):
+    X = np.random.default_rng(0).normal(size=(300, n_columns))
+    model.fit(X, X[:, 0] + 3 * (X[:, :3] > 0).all(axis=1))
+    alone = lupi.explain(model, X[:1], background=X[:16]).contributions.iloc[0]
+    rows = np.tile(X, (2, 1))
+    rows[1, 0], rows[2, 1] = 1e15, -1e12
+    among_others = lupi.explain(model, rows, background=X[:16]).contributions
+    assert alone[:3].all()
+    assert_allclose(among_others.iloc[[0, 300]], [alone, alone], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_trees_score_each_coalition_as_they_do_its_mixed_rows(n_outputs):
+    rng = np.random.default_rng(0)
+    X = rng.integers(5, size=(400, 6)) * [1.0, 1, 1, 1, 1, 0]
+    settings = {"verbosity": -1, "min_data_in_leaf": 3}
+    text = lightgbm.train(settings, lightgbm.Dataset(X, rng.normal(size=400)), 9).model_to_string()
+    none = np.arange(0)
+    weights = rng.normal(size=(3, n_outputs))
+    leaf = Trees(np.array([-1]), none, 0.0 * none, none.reshape(0, 2), np.ones(1), weights[:1])
+    rows, background = X[:30] + rng.choice([0, 0.5], (30, 6)), X[30:37]
+    for trees in leaf, joined([leaf, from_lightgbm(text, weights)]):
+        found, expected = (pairing_of(term)(rows, background) for term in (trees, trees.__call__))
+        for coalition in rng.random((20, 6)) < 0.5:
+            assert_allclose(found(coalition), expected(coalition), atol=1e-12)
+
+
+def test_balanced_orders_put_each_of_three_leading_columns_in_the_middle_equally():
+    importance = np.r_[np.full(17, 1e-6), 1, 1, 1]
+    orders = shapley._balanced_orders(importance, 9, np.random.default_rng(0))
+    assert (np.sort(orders, axis=1) == np.arange(20)).all()
+    assert sorted(order[order > 16][1] for order in orders) == [17] * 3 + [18] * 3 + [19] * 3
 
 
 def test_a_linear_regressor_has_the_textbook_contributions():

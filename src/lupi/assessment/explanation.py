@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lupi.assessment.blends import blender_of
+from lupi.assessment.coalitions import pairing_of
 from lupi.assessment.shapley import Game
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, dense
@@ -43,12 +43,12 @@ def game_of(
     """The game, and both tables as its features. `answer` works on the predictor's scores."""
     sources, encoder = np.arange(n_columns := X.shape[1]), predictor.encoder
     if encoder is not None:
-        # Each feature comes from one column, so rows can be blended after they are encoded.
+        # Each feature comes from one column, so rows can be mixed after they are encoded.
         flagged = sources[:0] if encoder.flagged is None else encoder.flagged
         sources = np.concatenate([encoder.schema.sources, flagged])
         X, background = encoder(X), encoder(background)
     if not isinstance(X, pd.DataFrame) and X.dtype.kind in "biuf":
-        game = Game(blender_of(predictor.scores), answer, sources, n_columns)
+        game = Game(pairing_of(predictor.scores), answer, sources, n_columns)
         return game, dense(X), dense(background)
 
     # A user's own model takes raw cells. Its features are the rows that the cells come from.
@@ -62,5 +62,5 @@ def game_of(
         return answer(predictor.scores(frame if is_frame else frame.to_numpy()))[:, None]
 
     rows = np.tile(np.arange(len(both), dtype=float)[:, None], n_columns)
-    game = Game(blender_of(answer_of_cells), np.ravel, sources, n_columns)
+    game = Game(pairing_of(answer_of_cells), np.ravel, sources, n_columns)
     return game, rows[: len(X)], rows[len(X) :]

@@ -1,54 +1,55 @@
 """Shapley values of a table's columns, against a background (Strumbelj and Kononenko, 2014).
 
-The worth of a set of columns is the mean prediction over the background rows, once those columns
-have been given the values of the row that is explained.
+The worth of a coalition of columns is the mean prediction over the background rows, once those
+columns have been given the values of the row that is explained.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from math import comb
 
 import numpy as np
 
-from lupi.assessment.blends import Blender, Mask
+from lupi.assessment.coalitions import Mask, Pairing
 from lupi.model_selection.parallel import run_tasks
 from lupi.solvers.arrays import Floats, Indices
 
 BACKGROUND_ROWS = 100
 
-_ROWS_AT_ONCE = 250
-# Every set of columns is tried if there are few columns, and no more than this many blends.
-_FEW_COLUMNS, _MOST_COLUMNS, _MOST_BLENDS = 5, 12, 12_000_000
+_ROWS_AT_ONCE = 512
+_FEW_COLUMNS = 8  # Of so few, every coalition is tried.
 # Each order of the columns meets one part of the background. Few columns get further rounds.
-_PARTS, _COLUMNS_FOR_ONE_ROUND = 8, 50
+_PARTS, _COLUMNS_FOR_ONE_ROUND = 8, 25
+# Orders are chosen among so many random ones, for how they arrange so many leading columns.
+_CANDIDATES, _LEADING = 300, 12
 
 
 @dataclass(frozen=True)
 class Game:
     """`answer` turns scores into the number to explain. `sources` has each feature's column."""
 
-    blender: Blender
+    pairing: Pairing
     answer: Callable[[Floats], Floats]
     sources: Indices
     n_columns: int
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every coalition is tried. It must not depend on the rows that are explained."""
+        return self.n_columns <= _FEW_COLUMNS
+
     def worth(self, X: Floats, background: Floats) -> Callable[[Mask], Floats]:
-        """From a set of columns to its worth for each row."""
-        blends = self.blender(X, background)
+        """From a coalition to its worth for each row."""
+        pair_scores = self.pairing(X, background)
 
         def worth(columns: Mask) -> Floats:
-            scores = blends(columns[self.sources])
+            scores = pair_scores(columns[self.sources])
             answers = self.answer(scores.reshape(-1, scores.shape[2]))
-            return answers.reshape(scores.shape[:2]).mean(axis=1)
+            return answers.reshape(scores.shape[:2]).mean(axis=0)
 
         return worth
-
-
-def is_exact(n_rows: int, n_background: int, n_columns: int) -> bool:
-    """Whether `shapley_values` tries every set of columns."""
-    affordable = n_columns <= _MOST_COLUMNS and 2**n_columns * n_rows * n_background <= _MOST_BLENDS
-    return affordable or n_columns <= _FEW_COLUMNS
 
 
 def shapley_values(
@@ -63,14 +64,15 @@ def shapley_values(
     """Rows by columns. Each row adds up to its answer less the background's mean answer."""
     run = partial(run_tasks, n_jobs=n_jobs, progress=progress, description="Explaining")
     blocks = [X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE)]
-    if is_exact(len(X), len(background), game.n_columns):
-        tasks = [partial(_of_all_sets, game, block, background) for block in blocks]
+    if game.is_exact:
+        tasks = [partial(_of_all_coalitions, game, block, background) for block in blocks]
         return np.vstack(run(tasks))
     n_parts = min(_PARTS, len(background))
     parts = [background[k::n_parts] for k in range(n_parts)]
-    rounds = max(_COLUMNS_FOR_ONE_ROUND // game.n_columns, 1)
+    rounds = max(round(_COLUMNS_FOR_ONE_ROUND / game.n_columns), 1)
     each = rounds * -(-_PARTS // n_parts)
-    orders = [[rng.permutation(game.n_columns) for _ in range(each)] for _ in parts]
+    rough = _along_orders(game, background, parts[0], np.arange(game.n_columns)[None])
+    orders = np.split(_balanced_orders(np.abs(rough).mean(axis=0), each * n_parts, rng), n_parts)
     tasks = [
         partial(_along_orders, game, block, part, own)
         for block in blocks
@@ -89,7 +91,7 @@ def representative(answers: Floats, count: int = BACKGROUND_ROWS) -> Indices:
     return np.argsort(answers, kind="stable")[ranks]
 
 
-def _of_all_sets(game: Game, X: Floats, background: Floats) -> Floats:
+def _of_all_coalitions(game: Game, X: Floats, background: Floats) -> Floats:
     worth, d = game.worth(X, background), game.n_columns
     # The weight of adding a column to a set of each size. Size -1 and size d never count.
     weights = [*(1 / (d * comb(d - 1, size)) for size in range(d)), 0.0]
@@ -103,7 +105,25 @@ def _of_all_sets(game: Game, X: Floats, background: Floats) -> Floats:
     return values
 
 
-def _along_orders(game: Game, X: Floats, background: Floats, orders: list[Indices]) -> Floats:
+def _balanced_orders(importance: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """Orders in which each of any three leading columns is about as often between the other two.
+
+    The middle one gets no credit for their interaction, and the outer ones half each, so this
+    balance is what makes three-way interactions exact. It halves the orders that an error needs.
+    """
+    places = rng.random((_CANDIDATES, len(importance)))
+    leading = np.argsort(-importance, kind="stable")[:_LEADING]
+    triples = leading[np.array(list(combinations(range(len(leading)), 3)))]
+    weight = np.sqrt(importance[triples] / (importance.max() or 1.0)).prod(axis=1)
+    is_middle = places[:, triples].argsort(axis=2)[:, :, 1:2] == np.arange(3)
+    excess = ((is_middle - 1 / 3) * weight[:, None]).reshape(_CANDIDATES, -1)
+    overlap, chosen = excess @ excess.T, np.arange(count)
+    for turn in np.tile(np.arange(count), 4):  # Each gives way to the best, given the others.
+        chosen[turn] = np.argmin(2 * overlap[np.delete(chosen, turn)].sum(0) + overlap.diagonal())
+    return places[chosen].argsort(axis=1)
+
+
+def _along_orders(game: Game, X: Floats, background: Floats, orders: Indices) -> Floats:
     """Put the columns in, one by one, and then take them out in the same order.
 
     The two passes together are exact for the effects of single columns and of pairs (Mitchell,

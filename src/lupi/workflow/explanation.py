@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lupi.assessment.explanation import Contributions, game_of
-from lupi.assessment.shapley import BACKGROUND_ROWS, is_exact, representative, shapley_values
+from lupi.assessment.shapley import BACKGROUND_ROWS, representative, shapley_values
 from lupi.cells.options import ReadOptions
 from lupi.core.data import pick_rows
 from lupi.messages import InputError, Option, counted, listed, note, quoted
@@ -112,7 +112,7 @@ def explain(
     random_state : int, default=0
         Seeds the orders of the columns.
     n_jobs : int, optional
-        Shares the work out through joblib.
+        The number of joblib's workers.
     progress : bool, optional
         Whether to show a progress bar. By default a long run in a terminal or notebook does.
     **reading
@@ -172,7 +172,8 @@ def explain_table(
     rng = np.random.default_rng(random_state)
     values = shapley_values(game, features, references, rng, n_jobs=n_jobs, progress=progress)
     # A column that changes nothing must not be ranked by its rounding errors.
-    values[np.abs(values) < 1e-13 * np.abs(predictions).max()] = 0.0
+    rounding = 1e-14 * np.maximum(np.abs(predictions), np.abs(answers[chosen]).mean())
+    values[np.abs(values) < rounding[:, None]] = 0.0
     cells = _as_frame(X, predictor.names)
     cells = cells if index is None else cells.set_axis(index)
     probable = predictor.link.has_probabilities
@@ -184,7 +185,7 @@ def explain_table(
         row_labels=(table.rows if index is None else index).tolist(),
         scale="number" if position is None else "probability" if probable else "score",
         positive=None if position is None else np.asarray(predictor.classes).tolist()[position],
-        exact=is_exact(len(features), len(chosen), game.n_columns),
+        exact=game.is_exact,
         background_rows=len(chosen),
         own_background=background is None,
         source=table.source,
