@@ -14,8 +14,8 @@ from lupi.solvers.pairs import PairDifferences
 _VISITS = 2  # The most visits to pairs in one iteration, as a multiple of their number.
 
 
-class Rows(NamedTuple):
-    """A CSR matrix. A dense one has no indices."""
+class CSR(NamedTuple):
+    """A matrix in compressed sparse rows. A dense one has no indices."""
 
     data: np.ndarray
     indices: np.ndarray
@@ -48,27 +48,27 @@ def ascend(
     return Solution(theta, scores, shares[None], float(objective), n_iter, converged)
 
 
-def _as_rows(X: Matrix) -> Rows:
+def _as_rows(X: Matrix) -> CSR:
     if sparse.issparse(X):
-        return Rows(X.data, X.indices, X.indptr.astype(np.intp))
-    return Rows(np.ravel(X), np.empty(0, np.int32), np.arange(len(X) + 1) * X.shape[1])
+        return CSR(X.data, X.indices, X.indptr.astype(np.intp))
+    return CSR(np.ravel(X), np.empty(0, np.int32), np.arange(len(X) + 1) * X.shape[1])
 
 
 @njit(fastmath=True)
-def _apart(rows: Rows, upper: int, lower: int, w: Floats) -> float:
+def _apart(rows: CSR, upper: int, lower: int, w: Floats) -> float:
     """(x[upper] - x[lower]) @ w."""
     return _dot(rows, upper, w) - _dot(rows, lower, w)
 
 
 @njit(fastmath=True)
-def _move(rows: Rows, upper: int, lower: int, w: Floats, amount: float) -> None:
+def _move(rows: CSR, upper: int, lower: int, w: Floats, amount: float) -> None:
     """w += amount * (x[upper] - x[lower])."""
     _add(rows, upper, w, amount)
     _add(rows, lower, w, -amount)
 
 
 @njit(fastmath=True)
-def _dot(rows: Rows, i: int, w: Floats) -> float:
+def _dot(rows: CSR, i: int, w: Floats) -> float:
     """Slices would have Numba count references at every call."""
     start, stop, total = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1]), 0.0
     if len(rows.indices):
@@ -81,7 +81,7 @@ def _dot(rows: Rows, i: int, w: Floats) -> float:
 
 
 @njit(fastmath=True)
-def _add(rows: Rows, i: int, w: Floats, amount: float) -> None:
+def _add(rows: CSR, i: int, w: Floats, amount: float) -> None:
     start, stop = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1])
     if len(rows.indices):
         for cell in range(start, stop):
@@ -93,7 +93,7 @@ def _add(rows: Rows, i: int, w: Floats, amount: float) -> None:
 
 @njit(fastmath=True)
 def _visit(
-    rows: Rows,
+    rows: CSR,
     ends: tuple[Indices, Indices],
     cost: Floats,
     margin: Floats,

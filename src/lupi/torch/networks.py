@@ -23,7 +23,7 @@ from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Indices, dense
 from lupi.torch.losses import DistillationLoss, LIRLoss, RPRLoss, without_autocast
 from lupi.torch.objectives import Batches, unreduced
-from lupi.torch.tasks import Logits, Number, Task
+from lupi.torch.tasks import Logits, OneNumber, Task
 from lupi.torch.training import (
     NetworkOutput,
     Schedule,
@@ -358,7 +358,7 @@ class NetworkRegressor(_Network, HiddenRegressor):
     error, and its target is a column.
     """
 
-    _outputs = Number
+    _outputs = OneNumber
 
 
 def _as_array(values: Any) -> Any:

@@ -67,7 +67,7 @@ class Logits:
         return Predictor(output if width > 1 else Chain((output, both)), Softmax())
 
 
-class Number:
+class OneNumber:
     """One output, for the standardized y."""
 
     name, no_label, n_outputs = REGRESSION, np.nan, 1
@@ -95,7 +95,7 @@ class Number:
         return Predictor(Chain((output, self._in_units)), Identity())
 
 
-Task: TypeAlias = Logits | Number
+Task: TypeAlias = Logits | OneNumber
 
 
 def _check_width(output: Tensor, needed: int) -> None:
