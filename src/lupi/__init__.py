@@ -22,6 +22,7 @@ _MODULES = registry.ESTIMATORS | registry.by_name(
     "workflow.model_files:load",
     "workflow.model_files:save",
     "workflow.onnx_export:to_onnx",
+    "workflow.selection:select",
     "workflow.table_model:TableModel",
 )
 

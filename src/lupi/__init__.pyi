@@ -34,6 +34,7 @@ from lupi.workflow.explanation import explain as explain
 from lupi.workflow.model_files import load as load
 from lupi.workflow.model_files import save as save
 from lupi.workflow.onnx_export import to_onnx as to_onnx
+from lupi.workflow.selection import select as select
 from lupi.workflow.table_model import TableModel as TableModel
 
 __version__: str

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
 
+from lupi import compare
 from lupi.core.task import infer_task, task_note
 from lupi.messages import InputError
 
@@ -55,6 +56,8 @@ def test_codes_stop_and_ask(form):
     y[1000:] = np.nan
     with pytest.raises(InputError, match=r"20 whole numbers act as codes.*task='classification'"):
         infer_task(y, [form(X), None])
+    with pytest.raises(InputError, match="act as codes"):
+        compare(form(X[:, :2]), y.tolist(), hidden=X[:, 2:].tolist())
 
 
 def test_the_note_names_the_other_task():

@@ -11,8 +11,8 @@ from scipy.special import chdtri
 
 from lupi.core.data import pick_rows
 from lupi.core.ranks import ranked_columns
-from lupi.core.validation import as_pandas
-from lupi.messages import InputError, Note, Option
+from lupi.core.validation import as_pandas, check_hidden, count_rows
+from lupi.messages import InputError, Note, Option, listed
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats
 
@@ -24,6 +24,11 @@ _ROWS_TO_SCAN, _COLUMNS_TO_SCAN, _CATEGORIES_TO_SCAN = 3000, 256, 12
 _ROWS_PER_CODE, _COVERED = 3, 0.8
 # Most successive codes differ at this level of significance, and by this share of what any two do.
 _P_VALUE, _UNORDERED = 0.02, 0.5
+
+
+def check_task(task: str | None) -> None:
+    if task not in (None, *(tasks := [CLASSIFICATION, REGRESSION])):
+        raise InputError(Option("task"), f" takes {listed(tasks)}: {task!r}.")
 
 
 def infer_task(y: Any, tables: Iterable[Any] = ()) -> str:
@@ -38,7 +43,7 @@ def infer_task(y: Any, tables: Iterable[Any] = ()) -> str:
     if (count := len(np.unique(numbers))) <= MANY_CLASSES:
         return CLASSIFICATION
     # A table of another length is refused, with its name, when the rows are put together.
-    tables = [each for each in tables if each is not None and each.shape[0] == np.size(y)]
+    tables = [check_hidden(each, each) for each in tables if count_rows(each) == np.size(y)]
     if tables and _are_codes(numbers, rows, tables):
         raise InputError(
             f"The target's {count:,} whole numbers act as codes: the columns tell them apart, but "

@@ -20,12 +20,12 @@ from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
-from lupi.core.task import infer_task, task_note
+from lupi.core.task import check_task, infer_task, task_note
 from lupi.core.validation import count_rows
 from lupi.messages import InputError, Option, listed, quoted, warn
 from lupi.model_selection.scoring import Scorer, scorer_for
 from lupi.model_selection.splits import is_own_cv
-from lupi.registry import CLASSIFICATION, REGRESSION
+from lupi.registry import REGRESSION
 from lupi.report import comparison_wording as wording
 
 DEFAULT_METHODS = ("auto", "lir", "rpr")
@@ -273,13 +273,9 @@ def compare(
         For each reason to doubt the verdict, such as a visible column that gives the label away,
         too few rows to tell, or a control that gains too.
     """
-    if task not in (None, CLASSIFICATION, REGRESSION):
-        raise InputError(
-            Option("task"), f" takes {listed([CLASSIFICATION, REGRESSION])}: {task!r}."
-        )
-    data = TrainingData.of(
-        X, y, hidden, groups, time, sample_weight=sample_weight, task=task or infer_task(y)
-    )
+    check_task(task)
+    kind = task or infer_task(y, [X, hidden])
+    data = TrainingData.of(X, y, hidden, groups, time, sample_weight=sample_weight, task=kind)
     if len(data) < count_rows(X) and (is_own_cv(cv) or np.ndim(against)):
         raise InputError(
             *("Leave out the rows of weight 0: ", Option("cv"), " and ", Option("against")),
