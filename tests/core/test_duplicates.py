@@ -29,7 +29,7 @@ TABLES = {
 
 @pytest.mark.parametrize(("n_listed", "copies"), [(100, 2), (100, 6), (10, 2)])
 @pytest.mark.parametrize("make", TABLES.values(), ids=TABLES)
-def test_rows_that_are_listed_again_are_twins(make, n_listed, copies):
+def test_rows_that_are_listed_again_are_duplicates(make, n_listed, copies):
     data = rows(make(np.random.default_rng(0)))
     assert find_duplicates(data) is None
     source = np.r_[np.arange(100), np.tile(np.arange(n_listed), copies - 1)]
@@ -43,7 +43,7 @@ def test_rows_that_coincide_by_chance_are_not(n_rows, n_columns):
     assert find_duplicates(rows(table[:, 1:], table[:, :1])) is None
 
 
-def test_hidden_values_show_twins_that_few_visible_columns_cannot():
+def test_hidden_values_show_duplicates_that_few_visible_columns_cannot():
     rng = np.random.default_rng(0)
     source = np.tile(np.arange(80), 2)
     data = rows(survey(rng, 80, 2), rng.normal(size=(80, 2))).take(source)

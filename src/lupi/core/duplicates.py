@@ -1,8 +1,8 @@
-"""Rows that repeat: the same observation listed more than once.
+"""Duplicate rows: the same observation listed more than once.
 
-A twin of a test row must not train, labelled or not. But rows also coincide by chance where the
-columns have few values, and those are separate observations. So a row has twins only if a table
-of this size would be unlikely to hold its values twice.
+A duplicate of a test row must not train, labelled or not. But rows also coincide by chance where
+the columns have few values. So equal rows are duplicates only if a table of this size would be
+unlikely to hold their values twice.
 """
 
 from dataclasses import replace
@@ -20,64 +20,66 @@ from lupi.solvers.arrays import Floats, Indices
 # Neighbouring columns are judged together, in this many blocks.
 _BLOCKS = 12
 _COLUMNS_TO_SCREEN = 64
-# The chances of a coincidence below which rows may be twins. The loosest that holds is taken.
+# The chances of a coincidence below which rows may be duplicates. The loosest that holds counts.
 _LIMITS = (0.3, 0.03, 1e-3, 1e-5)
 # It holds if there are this many times more repeats than chance gives, and significantly more.
 _EXCESS, _P_VALUE = 10, 1e-3
-# If a smaller share of the rows repeats in X, those whose hidden values differ are not twins.
+# If a smaller share of the rows repeats in X, those whose hidden values differ are distinct.
 _FEW = 0.02
 
 
 def find_duplicates(data: TrainingData) -> Indices | None:
-    """A number for each row, which only its twins share. None if no row has one."""
+    """A number for each row, which only its duplicates share. None if no row has one."""
     if not _count_parted(_alike(data.X), None):
         return None
     visible = _block_codes(data.X)
-    twins = _repeats(visible)
+    duplicates = _repeats(visible)
     if data.hidden is not None:
-        sizes, lacking = np.bincount(twins), np.bincount(twins, ~data.has_hidden)
-        if np.mean(sizes[twins] > 1) < _FEW:
-            twins = np.where(lacking[twins] > 0, twins, len(sizes) + np.arange(len(twins)))
-        twins = _joined(twins, _repeats(visible + _block_codes(data.hidden)))
-    twins = _codes(twins)
-    return twins if twins.max() + 1 < len(data) else None
+        sizes, lacking = np.bincount(duplicates), np.bincount(duplicates, ~data.has_hidden)
+        if np.mean(sizes[duplicates] > 1) < _FEW:
+            duplicates = np.where(
+                lacking[duplicates] > 0, duplicates, len(sizes) + np.arange(len(duplicates))
+            )
+        duplicates = _joined(duplicates, _repeats(visible + _block_codes(data.hidden)))
+    return _codes(duplicates) if _count_parted(duplicates, None) else None
 
 
 def with_duplicates_grouped(data: TrainingData) -> tuple[TrainingData, int]:
-    """The rows with groups that keep twins together, and how many rows needed that."""
+    """The rows with groups that keep duplicates together, and how many rows needed that."""
     if data.groups is not None and not _count_parted(_alike(data.X), data.groups):
         return data, 0
     return grouped_by(find_duplicates(data), data)
 
 
-def grouped_by(twins: Indices | None, data: TrainingData) -> tuple[TrainingData, int]:
-    if twins is None or not (count := _count_parted(twins, data.groups)):
+def grouped_by(duplicates: Indices | None, data: TrainingData) -> tuple[TrainingData, int]:
+    if duplicates is None or not (count := _count_parted(duplicates, data.groups)):
         return data, 0
     if data.groups is None:
-        return replace(data, groups=twins), count
-    groups = _joined(twins, data.groups)
+        return replace(data, groups=duplicates), count
+    groups = _joined(duplicates, data.groups)
     if 2 * (groups.max() + 1) < len(np.unique(data.groups)):
         # A few copies must not chain the sites into one. They go where their first listing is.
-        groups = data.groups[np.unique(twins, return_index=True)[1]][twins]
+        groups = data.groups[_firsts(duplicates)]
     return replace(data, groups=groups), count
 
 
-def _count_parted(twins: Indices, groups: Indices | None) -> int:
-    """How many rows have a twin that their group does not hold."""
-    units = np.arange(len(twins)) if groups is None else groups
-    one_unit = np.empty(twins.max() + 1, dtype=units.dtype)
-    one_unit[twins] = units
-    return int(np.bincount(twins, units != one_unit[twins])[twins].astype(bool).sum())
+def _count_parted(duplicates: Indices, groups: Indices | None) -> int:
+    """How many rows have a duplicate that their group does not hold."""
+    units = np.arange(len(duplicates)) if groups is None else groups
+    parted = np.bincount(duplicates, units != units[_firsts(duplicates)])
+    return np.count_nonzero(parted[duplicates])
 
 
-def _joined(*partitions: Indices) -> Indices:
-    """The finest partition that keeps together whatever any of these does."""
-    rows = np.arange(len(partitions[0]))
-    firsts = [np.unique(each, return_index=True, return_inverse=True) for each in partitions]
-    ends = np.concatenate([first[which] for _, first, which in firsts])
-    edges = (np.ones(len(ends)), (np.tile(rows, len(partitions)), ends))
-    graph = sparse.coo_array(edges, shape=(len(rows), len(rows)))
-    return connected_components(graph, directed=False)[1].astype(np.intp)
+def _firsts(codes: Indices) -> Indices:
+    """For each row, the first with its code."""
+    _, first, which = np.unique(codes, return_index=True, return_inverse=True)
+    return first[which]
+
+
+def _joined(a: Indices, b: Indices) -> Indices:
+    """The finest partition that keeps together whatever either of these does."""
+    graph = sparse.coo_array((np.ones(len(a)), (_firsts(a), _firsts(b))), shape=(len(a), len(a)))
+    return _codes(connected_components(graph, directed=False)[1][_firsts(a)])
 
 
 def _alike(X: Any) -> Indices:
@@ -90,13 +92,14 @@ def _alike(X: Any) -> Indices:
         others = [column for _, column in X.select_dtypes(exclude="number").items()]
     else:
         numbers = X.reshape(len(X), -1) if X.dtype.kind in "biuf" else np.empty((len(X), 0))
-    codes = _codes(_checksums(numbers[:, :_COLUMNS_TO_SCREEN]))
+    codes = _codes(checksums(numbers[:, :_COLUMNS_TO_SCREEN]))
     if codes.max() + 1 == len(codes):
         return codes
-    return _together([_codes(_checksums(numbers)), *map(_codes, others)])
+    return _together([_codes(checksums(numbers)), *map(_codes, others)])
 
 
-def _checksums(numbers: np.ndarray) -> Floats:
+def checksums(numbers: np.ndarray) -> Floats:
+    """The same for equal rows, which a BLAS product would not ensure."""
     numbers = np.nan_to_num(numbers.astype(float), copy=False, posinf=0, neginf=0)
     return np.einsum("ij,j->i", numbers, np.sqrt(2.5 + np.arange(numbers.shape[1])))
 

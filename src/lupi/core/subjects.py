@@ -15,6 +15,7 @@ from scipy import sparse
 
 from lupi.core.clusters import FEWEST_COLUMNS, find_clusters
 from lupi.core.data import TrainingData
+from lupi.core.duplicates import checksums
 from lupi.core.ranks import Ranked, ranked_columns
 from lupi.messages import Note, Option, quoted
 from lupi.solvers.arrays import Floats, Indices
@@ -34,7 +35,7 @@ _UNEVEN = 1.0
 # Clusters are sought in columns of this many values, in which two rows are seldom equal.
 _FINE_VALUES, _SELDOM = 30, 0.05
 
-_PERSON = "patient|subject|subj|participant|respondent|person|individual"
+_PERSON = "patient|subject|subj|participant|respondent|person|individual|customer|client|speaker"
 _NAMES_SUBJECT = re.compile(rf"({_PERSON})[\W_]?(id|no|nr|number|code|key|name)?|id|mrn", re.I)
 _NAMES_SITE = re.compile("zip|post.?code|city|town|district|neighbo|airport|cent(re|er)|site", re.I)
 _NAMES_CODE = re.compile(r"(.*[\W_])?(?i:id|code|key)|.*[a-z](Id|ID)|(?i:id)[\W_].*")
@@ -178,8 +179,9 @@ class _Measurements:
             return None
         points = np.column_stack([each.ranks() for each in fine])
         order = np.argsort(~self._labelled, kind="stable")  # Of duplicates, a labelled one stays.
-        checksums = np.einsum("ij,j->i", points, self._rng.random(len(fine)))
-        _, first, which = np.unique(checksums[order], return_index=True, return_inverse=True)
+        _, first, which = np.unique(
+            checksums(points)[order], return_index=True, return_inverse=True
+        )
         rows = order[first]
         labelled = np.flatnonzero(self._labelled[rows])
         groups = find_clusters(points[rows], labelled, self._outcome[rows[labelled]])
