@@ -38,7 +38,7 @@ def test_the_column_is_found_wherever_it_stands(side, spell, spread):
     assert (found.column, found.side) == ("c", side)
     assert adjusted_rand_score(subject, found.groups) == 1
     assert ("not learnt from" in str(found.note())) == (side == "visible")
-    assert "of 60 subjects" in str(found.note())
+    assert "the 60 subjects in 'c'" in str(found.note())
 
 
 def test_a_name_or_a_panel_shows_subjects_that_share_only_their_label():
@@ -70,7 +70,8 @@ def test_clusters_show_subjects_without_their_column(sizes):
     X, y, subject = visits(0.15, sizes)
     found = search(X.to_numpy(), np.where(np.arange(len(y)) % 3, y, np.nan))
     assert (found.column, found.side) == (None, None)
-    assert adjusted_rand_score(subject, found.groups) > 0.9
+    assert (pd.Series(found.groups).groupby(subject).nunique() == 1).mean() > 0.98
+    assert found.groups.max() > subject.max() / 2
 
 
 def test_a_constant_measurement_groups_but_is_no_identifier():

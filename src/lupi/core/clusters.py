@@ -16,6 +16,9 @@ _BEYOND = (4, 8, 16, 32)
 # this much more alike than theirs, as a share of how labels differ by chance.
 _CLOSER, _MORE_ALIKE = 1.2, 0.35
 _FEWEST_CLUSTERS = 10
+# To part a subject leaks, and to join two does not. So the coarsest partition is taken whose
+# silhouette is this share of the best.
+_NEARLY = 0.8
 # Neighbours are sought within blocks of this many rows, which keeps the time linear.
 _BLOCK, _ROUNDS = 1024, 3
 
@@ -37,10 +40,9 @@ def find_clusters(points: Floats, labelled: Indices, outcome: Floats) -> Indices
             return None
     best, clusters = 0.0, None
     for groups in _ward_partitions(points, np.median(distances[:, 1]) / 2):
-        if (silhouette := _silhouette(points, groups)) > best:
-            best, clusters = silhouette, groups
-        elif silhouette < 0.8 * best:
+        if (silhouette := _silhouette(points, groups)) < _NEARLY * best and best:
             break
+        best, clusters = max(best, silhouette), groups
     return clusters
 
 

@@ -55,14 +55,14 @@ class Subjects:
 
     def note(self) -> Note:
         """For a caller that keeps each subject together, and blanks a visible identifier."""
-        sign = (
-            "lie in small clusters, as" if self.side is None else f"share a {quoted(self.column)}:"
-        )
+        count, column = f"{self.groups.max() + 1:,}", quoted(self.column)
+        sign = f"are repeated measurements of the {count} subjects in {column}. Each subject"
+        if self.side is None:
+            sign = f"lie in {count} small clusters, as subjects' repeated rows do. Each cluster"
         rows = np.sum(np.bincount(self.groups)[self.groups] > 1)
         unused = ", and that column is not learnt from" * (self.side == VISIBLE)
         return Note(
-            f"{rows:,} rows {sign} repeated measurements of {self.groups.max() + 1:,} subjects. "
-            f"Each subject is held out whole{unused}. To treat the rows as independent, pass ",
+            f"{rows:,} rows {sign} is held out whole{unused}. For independent rows, pass ",
             Option("groups", False),
             ".",
         )
