@@ -37,7 +37,6 @@ METHODS = {
 }
 # The estimators whose X is not a table.
 _OTHER_ESTIMATORS = ("boosting.bags:BagBoostingClassifier", "boosting.tagger:SequenceTagger")
-_OTHER_SPELLINGS = {"svm2k": "svm-2k", "boosting": "incomplete-boosting"}
 
 
 def by_name(*paths: str | None) -> dict[str, str]:
@@ -58,19 +57,12 @@ def method_name(estimator: Any) -> str:
     return next((key for key, method in METHODS.items() if name in by_name(*method)), name)
 
 
-def canonical_name(name: str) -> str:
-    """The key of `METHODS` that a user means by `name`."""
+def make_estimator(name: str, task: str = CLASSIFICATION) -> Any:
+    """A new estimator with default parameters."""
     key = name.strip().lower().replace("_", "-")
-    key = _OTHER_SPELLINGS.get(key, key)
     if key not in METHODS:
         hint = f" Did you mean {close!r}?" if (close := closest(key, METHODS)) else ""
         raise ValueError(f"Unknown method {name!r}.{hint} The methods are: {', '.join(METHODS)}.")
-    return key
-
-
-def make_estimator(name: str, task: str = CLASSIFICATION) -> Any:
-    """A new estimator with default parameters."""
-    key = canonical_name(name)
     path = METHODS[key].classifier if task == CLASSIFICATION else METHODS[key].regressor
     if path is None:
         others = ", ".join(other for other, method in METHODS.items() if method.regressor)

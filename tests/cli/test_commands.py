@@ -218,7 +218,9 @@ def test_blank_rows_are_pointed_out_unless_a_column_is_kept(run, model):
 
 
 def test_hidden_columns_are_read_only_on_request(run):
-    run("fit", "train.csv", *ROLES, "--method", "boosting", "--jobs", "1", "-o", "m.lupi")
+    run(
+        "fit", "train.csv", *ROLES, "--method", "incomplete-boosting", "--jobs", "1", "-o", "m.lupi"
+    )
     NEW.drop(columns=["lab_a", "lab_b"]).to_csv("visible.csv", index=False)
     NEW.drop(columns="lab_b").to_csv("some.csv", index=False)
     without = rows(run("predict", "m.lupi", "visible.csv"))

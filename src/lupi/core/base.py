@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -82,11 +83,11 @@ class HiddenEstimator(BaseEstimator):
         """What this estimator can do, for `compare` and `TableModel`."""
         return Capabilities(hidden=True)
 
-    @classmethod
-    @cache
-    def _get_param_names(cls) -> list[str]:
-        """scikit-learn reads the signature for every clone, which takes as long as a small fit."""
-        return super()._get_param_names()
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # scikit-learn asks for it at every clone, and working it out takes as long as a small fit.
+        if init := vars(cls).get("__init__"):
+            init.__signature__ = signature(init)
 
     def _fit(self, data: TrainingData) -> Predictor:
         """Set the documented attributes. `_keep` tells the predictor its classes and columns."""

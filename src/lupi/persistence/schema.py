@@ -6,6 +6,7 @@ is released they are kept for ever, and a change needs a new format with a reade
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -180,7 +181,7 @@ class Records:
         name, parameters, attributes = fields["class"], fields["parameters"], fields["attributes"]
         if (cls := self.find_class(name)) is None:
             raise UnknownName(name)
-        known = cls._get_param_names()
+        known = list(signature(cls).parameters)
         saved = [] if fields["predictor"] is None else saved_attributes(cls)
         for what, found, expected in (
             ("parameters", parameters, known),

@@ -27,7 +27,7 @@ class Linear:
     def __call__(self, X: Matrix) -> Floats:
         return product(X, self.coef.T) + self.intercept
 
-    predict = __call__
+    predict = __call__  # It is the default `regressor_` of the two-stage and AdaBoost+ models.
 
 
 @dataclass(frozen=True, eq=False)
