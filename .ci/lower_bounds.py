@@ -5,6 +5,7 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for requirement in project["dependencies"] + extras["dask"] + extras["onnx"] + extras["torch"]:
-    name, bound = requirement.split(">=")
+installed = project["dependencies"] + extras["dask"] + extras["onnx"] + extras["torch"]
+for requirement in installed + [each for each in extras["test"] if each.startswith("onnxruntime")]:
+    name, bound = requirement.partition(";")[0].split(">=")
     print(f"{name}=={bound}")

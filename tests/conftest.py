@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,7 @@ def shared_data():
     return folder
 
 
-# These test the mathematics and long runs, which no library's version should change. The
-# help pages are the exception among them.
+# The runs on the oldest and newest versions leave these out, but for those that match QUICK.
 SLOW = (
     *("tests/methods/", "tests/boosting/", "tests/experiments/test_", "tests/torch/test_networks"),
     *("tests/auto/test_classifier", "tests/auto/test_regressor", "tests/core/test_contract"),
@@ -41,6 +41,14 @@ SLOW = (
     "tests/tables/test_advice",
     "tests/released/test_interface.py::test_json",
     "tests/torch/test_losses.py::test_importing",
+)
+# What a version most affects: help pages, scikit-learn's checks on each kind of base class and
+# of solver, and methods against scikit-learn's own models and with its estimators as their parts.
+QUICK = re.compile(
+    r"::\w*help"
+    r"|contract.py::test_scikit_learn_checks\[(Auto|LIRClassifier\(ran|DistillationReg)"
+    r"|methods/test_(distillation|two_stage|adaboost_plus)"
+    r"|methods/.*(equals?_(scikit_learn|svc|ridge)|test_limit_is|sparse_rows|raw_frame)"
 )
 
 
@@ -58,5 +66,5 @@ def pytest_collection():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith(SLOW) and "help" not in item.name:
+        if item.nodeid.startswith(SLOW) and not QUICK.search(item.nodeid):
             item.add_marker(pytest.mark.slow)
