@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 import lupi
+from lupi import registry
 from lupi.persistence.schema import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name("saved_models")
@@ -125,6 +126,13 @@ CASES = {
     "two-stage": ("array", "TwoStageClassifier", {}),
     "two-stage-labels": ("labels", "TwoStageClassifier", {"label_columns": "auto"}),
     "two-stage-beside": ("sparse", "TwoStageClassifier", {"include_primary": True}),
+}
+# A new method needs no line above.
+CASES |= {
+    f"{key}-{task}": (kind, name, {})
+    for key, method in registry.METHODS.items()
+    for task, kind, path in zip(("classes", "numbers"), ("array", "numbers"), method, strict=True)
+    if path and (name := path.partition(":")[2]) not in {case[1] for case in CASES.values()}
 }
 
 

@@ -61,11 +61,11 @@ class _Distillation(HiddenEstimator):
         """A teacher or a student, fitted to these values of a `Target`."""
         raise NotImplementedError
 
-    def _lessons(self, teacher: Any, seen: Matrix) -> Floats:
-        """What a teacher says of these rows, with the columns of `Target.matrix`."""
+    def _teacher_outputs(self, teacher: Any, seen: Matrix) -> Floats:
+        """A teacher's logits or numbers for these rows, with the columns of `Target.matrix`."""
         raise NotImplementedError
 
-    def _fit_student(self, data: TrainingData, taught: Indices, lessons: Floats) -> Predictor:
+    def _fit_student(self, data: TrainingData, taught: Indices, outputs: Floats) -> Predictor:
         raise NotImplementedError
 
     def capabilities(self) -> Capabilities:
@@ -101,7 +101,7 @@ class _Distillation(HiddenEstimator):
         return self._fit_student(data, *self._teach(data))
 
     def _teach(self, data: TrainingData) -> tuple[Indices, Floats]:
-        """Set `teacher_`. Return the rows that it can see, and its lessons for them."""
+        """Set `teacher_`. Return the rows that it can see, and its outputs for them."""
         self.teacher_, hidden = None, self._encode_hidden(data)
         nothing = np.arange(0), np.empty((0, data.target.matrix.shape[1]))
         X = fit_encoder(data.X, data.weight)[1] if _is_raw(data.X) else data.X
@@ -131,17 +131,17 @@ class _Distillation(HiddenEstimator):
             return self._fit_part(teacher, seen[train], y[train], weight[train])
 
         self.teacher_ = trained(labelled)
-        lessons = self._lessons(self.teacher_, seen)
+        outputs = self._teacher_outputs(self.teacher_, seen)
         if self.n_folds is not None:
             key = row_keys(X, data.labelled, check_random_state(self.random_state))[rows]
             folds = assign_folds(key, target, weight, self.n_folds)
             for fold in range(folds.max() + 1):
                 out, train = labelled & (folds == fold), labelled & (folds != fold)
                 if len(np.unique(y[train])) > 1:
-                    lessons[out] = self._lessons(trained(train), seen[out])
-        return rows, lessons
+                    outputs[out] = self._teacher_outputs(trained(train), seen[out])
+        return rows, outputs
 
-    def _blend(self, data: TrainingData, taught: Indices, predicted: Floats) -> Floats:
+    def _soft_targets(self, data: TrainingData, taught: Indices, predicted: Floats) -> Floats:
         """The labels, moved towards what the teacher predicts."""
         soft = data.target.matrix.copy()
         share = np.where(data.labelled[taught], self.imitation, 1.0)[:, None]
@@ -252,7 +252,7 @@ class DistillationClassifier(HiddenClassifier, _Distillation):
     def _fit_part(self, model: Any, X: Any, values: np.ndarray, weight: Floats) -> Any:
         return fit_classifier(model, X, self.classes_[values], weight)
 
-    def _lessons(self, teacher: Any, seen: Matrix) -> Floats:
+    def _teacher_outputs(self, teacher: Any, seen: Matrix) -> Floats:
         """The logits."""
         predictor = predictor_of(teacher, self.classes_)
         if hasattr(teacher, "predict_proba"):
@@ -264,8 +264,8 @@ class DistillationClassifier(HiddenClassifier, _Distillation):
         with np.errstate(divide="ignore"):
             return np.log(proba, dtype=float)
 
-    def _fit_student(self, data: TrainingData, taught: Indices, lessons: Floats) -> Predictor:
-        soft = self._blend(data, taught, softmax(lessons / self.temperature, axis=1))
+    def _fit_student(self, data: TrainingData, taught: Indices, outputs: Floats) -> Predictor:
+        soft = self._soft_targets(data, taught, softmax(outputs / self.temperature, axis=1))
         student = seeded(self._model(self.student, self.alpha), self.random_state)
         if len(taught) and not takes(student, "sample_weight"):
             warn(
@@ -339,12 +339,12 @@ class DistillationRegressor(HiddenRegressor, _Distillation):
     def _fit_part(self, model: Any, X: Any, values: np.ndarray, weight: Floats) -> Any:
         return fit_with(model, X, values, weight)
 
-    def _lessons(self, teacher: Any, seen: Matrix) -> Floats:
+    def _teacher_outputs(self, teacher: Any, seen: Matrix) -> Floats:
         return np.array(predictor_of(teacher, None).predict(seen))[:, None]
 
-    def _fit_student(self, data: TrainingData, taught: Indices, lessons: Floats) -> Predictor:
+    def _fit_student(self, data: TrainingData, taught: Indices, outputs: Floats) -> Predictor:
         rows = np.union1d(np.flatnonzero(data.labelled), taught)
-        y = self._blend(data, taught, lessons)[rows, 0]
+        y = self._soft_targets(data, taught, outputs)[rows, 0]
         student = seeded(self._model(self.student, self.alpha), self.random_state)
         self.student_ = self._fit_part(student, pick_rows(data.X, rows), y, data.weight[rows])
         return predictor_of(self.student_, None)

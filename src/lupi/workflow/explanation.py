@@ -14,6 +14,7 @@ from lupi.cells.options import ReadOptions
 from lupi.core.data import pick_rows
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.predictors.predictor import Predictor
+from lupi.registry import REGRESSION
 from lupi.report import explanation_wording as wording
 from lupi.solvers.arrays import Floats, dense, is_sparse
 from lupi.workflow.fitted import WholeTable, class_ranks, fitted_predictor, positive_of, read_whole
@@ -45,7 +46,7 @@ class Explanation(Contributions):
     row_labels : list
         What the page calls each row: a data frame's index, or else the row's number.
     exact : bool
-        Whether every set of columns was tried. Otherwise orders of the columns were sampled.
+        Whether every coalition of columns was tried. Otherwise orders of the columns were sampled.
     """
 
     def to_text(self) -> str:
@@ -203,9 +204,9 @@ def contributions_table(result: Explanation, kept: dict[str, Any]) -> pa.Table:
 
 
 def _class_to_explain(predictor: Predictor, position: int | None) -> int | None:
-    if predictor.classes is None or position is not None:
+    if predictor.link.task == REGRESSION or position is not None:
         return position
-    *others, last = predictor.classes.tolist()
+    *others, last = np.asarray(predictor.classes).tolist()
     if len(others) == 1:
         return 1
     note(

@@ -14,6 +14,7 @@ from lupi.persistence.onnx.graph import Graph, NotExportable, Tensor
 from lupi.persistence.onnx.scores import encoded, scores_of
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.schema import Schema
+from lupi.registry import REGRESSION
 
 # The prediction of a refused row, by the dtype of the classes. True and false become 1 and 0.
 _NO_CLASS = {"O": "", "f": np.nan} | dict.fromkeys("bi", np.iinfo(np.int64).min)
@@ -56,7 +57,7 @@ def _converted(
         graph.output(_unlike(name, inputs), values.op("Slice", [0], n_rows), dtype, ["N", *shape])
 
     answers = answers_of(predictor.link, refused.where(0.0, scores))
-    if predictor.classes is None:
+    if predictor.link.task == REGRESSION:
         output("prediction", refused.take(0).where(np.nan, answers.predicted), float)
         return graph.model({})
     classes = _as_tensor_type(predictor.classes)
@@ -70,7 +71,7 @@ def _converted(
     return graph.model({"classes": json.dumps(classes.tolist())})
 
 
-def _as_tensor_type(classes: np.ndarray) -> np.ndarray:
+def _as_tensor_type(classes: Any) -> np.ndarray:
     labels = np.array(classes.tolist())
     if labels.dtype.kind in "bif":
         return labels.astype({"b": np.bool_, "i": np.int64, "f": np.float64}[labels.dtype.kind])
