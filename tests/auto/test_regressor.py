@@ -12,7 +12,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from lupi import AutoClassifier, AutoRegressor, load, save
 from lupi.auto import members, rows
 from lupi.messages import Doubt, Note
-from lupi.predictors.links import Identity
 
 
 def problem(n_rows, n_columns=20, seed=0):
@@ -71,11 +70,6 @@ def test_intervals_cover(level):
         low, high = model.predict_interval(X[100:], level).T
         covered.append(np.mean((low <= y[100:]) & (y[100:] <= high)))
     assert np.mean(covered) == pytest.approx(level, abs=0.035)
-
-
-def test_the_conformal_rank():
-    link = Identity(np.arange(1.0, 100))
-    assert [link.margin(level) for level in (0.07, 0.9, 0.99, 0.991)] == [7, 90, 99, np.inf]
 
 
 def test_intervals_that_cannot_be_given():

@@ -109,7 +109,7 @@ def test_numbers_from_fit_to_intervals(run):
     facts = json.loads(run(*NUMBERS, "-o", "m.lupi", "--json").out)
     assert (facts["task"], facts["classes"]) == ("regression", [])
     assert facts["target_summary"]["max"] == TRAIN["lab_a"].max()
-    assert "90% were within" in run("inspect", "m.lupi").out
+    assert "a typical 90% interval is" in run("inspect", "m.lupi").out
     model, found = (
         lupi.load("m.lupi"),
         table(run("predict", "m.lupi", "new.csv", "--interval", "0.9")),

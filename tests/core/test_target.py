@@ -35,9 +35,9 @@ def test_the_temperature_is_that_of_the_weighted_rows():
 
 
 def test_conformal_residuals_are_weighted_quantiles():
-    target, zeros = NumberTarget(np.arange(-100.0, 0)), np.zeros((100, 1))
-    equal = target.calibrated(Identity(), zeros, np.full(100, 0.3))
-    assert equal.residuals.tolist() == list(range(1, 101))
-    # The 20 largest errors have half the weight, and the rows are worth 64 equal ones.
-    link = target.calibrated(Identity(), zeros, np.where(np.arange(100) < 20, 4.0, 1.0))
-    assert (len(link.residuals), link.margin(32 / 65)) == (64, 80)
+    target, zeros = NumberTarget(np.arange(-25.0, 0)), np.zeros((25, 1))
+    equal = target.calibrated(Identity(), zeros, np.full(25, 0.3))
+    assert equal.residuals.tolist() == list(range(1, 26))
+    # The 5 largest errors have half the weight, and the rows are worth 16 equal ones.
+    link = target.calibrated(Identity(), zeros, np.where(np.arange(25) < 5, 4.0, 1.0))
+    assert (len(link.residuals), link.margin(8 / 17)) == (16, 20)

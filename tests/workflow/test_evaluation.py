@@ -97,7 +97,8 @@ def test_numbers_have_scikit_learns_scores(regressor):
         {name: metrics.get_scorer(name)(regressor, NEW, y) for name in names}
         | {"bias": np.mean(said - y), "coverage": y.between(*bounds.T).mean()}
     )
-    assert result.scores["coverage"]["low"] < 0.8 < result.scores["coverage"]["high"]
+    # Chance in the training rows and in the new ones gives a standard error of 0.036.
+    assert result.scores["coverage"]["value"] == pytest.approx(0.8, abs=0.08)
     assert "Predicted against observed" in result._repr_html_()
 
 
@@ -112,7 +113,9 @@ def simulated(rng, n_units, size, task, sampled=False):
     kept = rng.random(len(units)) < chance if sampled else slice(None)
     signal, noise, units, weight = signal[kept], noise[kept], units[kept], 1 / chance[kept]
     if task == "numbers":
-        return NumberOutcomes(signal + noise, signal, units, weight, margin=1.5)
+        return NumberOutcomes(
+            signal + noise, signal, units, weight, bounds=signal[:, None] + [-1.5, 1.5]
+        )
     p = expit(1.5 * signal - 0.5)
     truth = (signal + noise > 0.4).astype(int)
     return ClassOutcomes(

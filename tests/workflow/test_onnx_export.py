@@ -60,6 +60,9 @@ def assert_agrees(model, X):
     found = served(lupi.to_onnx(model), X)
     if not hasattr(model, "classes_"):
         assert_allclose(found.pop("prediction"), model.predict(X), rtol=1e-9, atol=1e-12)
+        if hasattr(model, "predict_interval"):
+            bounds = np.column_stack([found.pop("lower"), found.pop("upper")])
+            assert_allclose(bounds, model.predict_interval(X), rtol=1e-9, atol=1e-9)
     else:
         assert found.pop("prediction").tolist() == model.predict(X).tolist()
         assert found.pop("classes").tolist() == model.classes_.tolist()
@@ -276,3 +279,14 @@ def test_the_example_serves_a_model_where_lupi_cannot_be_imported(tmp_path):
     lines = subprocess.check_output(command, input=rows, text=True).splitlines()
     found = [pd.Series(json.loads(line)["probabilities"])[model.classes_] for line in lines]
     assert_allclose(found, model.predict_proba(X), atol=1e-9)
+
+
+def test_bounds_are_exported_at_the_level_that_is_asked_for():
+    X = pd.DataFrame({"x": np.linspace(-3, 3, 200)})
+    stars = np.clip(3 + X["x"] + np.sin(np.arange(200)) * (X["x"] + 3) / 3, 1, 5).round()
+    model = lupi.TableModel("plain").fit(X.assign(y=stars), target="y", task="regression")
+    found = served(lupi.to_onnx(model, level=0.7), 2 * X)
+    assert_allclose(np.c_[found["lower"], found["upper"]], model.predict_interval(2 * X, 0.7))
+    assert (found["lower"].min(), found["upper"].max()) == (1, 5)
+    with pytest.raises(ValueError, match="no prediction intervals"):
+        lupi.to_onnx(lupi.PlainRegressor().fit(X, stars), level=0.7)

@@ -29,7 +29,7 @@ class Outcomes:
     """What happened in each row, and what the model said. Classes are positions.
 
     `units` numbers the independent rows or groups. `ranks` has a column for each class, of
-    probabilities if `probable`. `margin` is half the width of a number's prediction interval.
+    probabilities if `probable`. `bounds` has the two ends of a number's prediction interval.
     """
 
     truth: np.ndarray
@@ -38,7 +38,7 @@ class Outcomes:
     weight: Floats
     ranks: Any = None
     probable: bool = False
-    margin: float | None = None
+    bounds: Floats | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -79,8 +79,8 @@ class NumberOutcomes(Outcomes):
     def scores(self, positive: int | None) -> dict[str, Score]:
         names = ["r2", RMSE, MAE, "bias"]
         scores = self._jackknife(names, self.truth[:, None], self.predicted[:, None])
-        if self.margin is not None:
-            inside = np.abs(self.predicted - self.truth) <= self.margin
+        if self.bounds is not None:
+            inside = (self.bounds[:, 0] <= self.truth) & (self.truth <= self.bounds[:, 1])
             scores["coverage"] = proportion(metrics.mean(inside, self.weight), self.units)
         return scores
 

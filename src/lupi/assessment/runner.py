@@ -20,7 +20,7 @@ from lupi.assessment.surrogate import surrogate_response
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.messages import HiddenInformationWarning, InputError, Message, Note
-from lupi.model_selection.cross_fitting import CalibratedModel, CrossFitted
+from lupi.model_selection.cross_fitting import CalibratedModel, CrossFitted, LimitedModel
 from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, make_scorer
@@ -220,6 +220,8 @@ def _fit_and_score(
         elif _needs_calibration(arm, model, scorer):
             predictor = CrossFitted(tuned, train, seed).predictor()
             model, X = CalibratedModel(predictor, model.classes_), test.X  # type: ignore[assignment]
+        if not arm.raw and (limits := train.target.limits):
+            model = LimitedModel(model, limits)  # type: ignore[assignment]
     labelled = data.labelled[rows]
     target = data.target.take(rows[labelled])
     truth = target.labels, target.score_weight(data.weight[rows[labelled]])

@@ -10,7 +10,7 @@ from lupi.core.base import HiddenRegressor
 from lupi.core.data import TrainingData
 from lupi.core.target import NumberTarget
 from lupi.messages import counted, note
-from lupi.predictors.links import Identity
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats
 
@@ -49,9 +49,9 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Bounds that hold the true number for about a share `level` of new rows.
 
-        They are conformal: the prediction, less and plus a quantile of the absolute errors on
-        held-out rows. So they have one width, which is right on average and not for each kind of
-        row. With n labelled rows, a level above n / (n + 1) gives infinite bounds and a warning.
+        They are conformal, from the errors on held-out rows, and wider at predictions where those
+        were larger. Like the predictions, they keep to a rating's scale, and are not negative if no
+        label was. Of n labelled rows, a level above n / (n + 1) gives no bound, and a warning.
 
         Parameters
         ----------
@@ -77,8 +77,9 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
         encoder, ensemble = self._fit_ensemble(replace(data, target=NumberTarget(standardized)))
         self.students_ = ensemble.records("rmse", scale * np.sqrt(2 * ensemble.losses))
         checked = ensemble.rows.validation
-        errors = data.target.values[checked] - centre - scale * ensemble.held_out[:, 0]
-        link = Identity.of_errors(errors, data.weight[checked], ensemble.rows.count(checked))
+        held_out, count = centre + scale * ensemble.held_out[:, 0], ensemble.rows.count(checked)
+        truth, weight = data.target.values[checked], data.target.score_weight(data.weight)[checked]
+        link = Conformal.fit(truth, held_out, weight, count, data.target.limits)
         return Predictor(ensemble.scores(scale, centre), link, encoder)
 
 

@@ -13,6 +13,10 @@ def export(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
     ],
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="For a number, the level of lower and upper. [default: 0.9]"),
+    ] = None,
 ) -> None:
     """Write a model as ONNX, which takes the raw columns and runs without lupi.
 
@@ -25,7 +29,7 @@ def export(
     from lupi.messages import counted, listed
 
     console.check_output(output, model)
-    exported = to_onnx(load(model))
+    exported = to_onnx(load(model), level=interval)
     with atomic_write(output) as file:
         file.write(exported.SerializeToString())
     inputs, outputs = (

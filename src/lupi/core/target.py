@@ -16,14 +16,17 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from lupi.core.likelihoods import Gaussian, Likelihood, Multinomial, log_loss
 from lupi.core.validation import as_pandas, check_magnitude
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.links import Identity, Link, Softmax, Tempered
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats, Indices, effective_count
 
-UNLABELLED = -1
+UNLABELLED, ALL = -1, slice(None)
 
 _MOST_STRATA, _ROWS_PER_STRATUM = 10, 10
 _CLASSES_SHOWN = 10
+# A rating has at most this many values. So many rows, and this share, pile up only at a limit.
+_MOST_GRADES, _PILED_ROWS, _PILED_SHARE = 21, 5, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,11 @@ class Target(ABC):
         """The "count", "mean", "std", "min" and "max" of values that have them."""
         return None
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The least and the most that may be predicted, of values that have an order."""
+        return None
+
     def units_by_class(self, units: Indices) -> Indices:
         """How many of the `units`, which are rows or groups, hold each class."""
         return np.empty(0, dtype=np.intp)
@@ -124,8 +132,8 @@ class Target(ABC):
         """Whether a model of these training rows can be judged by these test rows."""
 
     @abstractmethod
-    def calibrated(self, link: Link, decisions: Floats, weight: Floats) -> Link:
-        """The link with probabilities or intervals, from held-out decisions for these rows."""
+    def calibrated(self, link: Link, decisions: Floats, weight: Floats, rows: Any = ALL) -> Link:
+        """The link with probabilities or intervals, from the held-out decisions of `rows`."""
 
     @abstractmethod
     def steps(self, order: Indices) -> np.ndarray:
@@ -202,15 +210,15 @@ class ClassTarget(Target):
     def can_score(self, train: Indices, test: Indices) -> bool:
         return len(np.intersect1d(self._distinct(train), self._distinct(test))) >= 2
 
-    def calibrated(self, link: Link, decisions: Floats, weight: Floats) -> Link:
+    def calibrated(self, link: Link, decisions: Floats, weight: Floats, rows: Any = ALL) -> Link:
         """The temperature of least log loss. Having no offset, it never changes a prediction."""
-        if not len(self):
+        if not len(decisions):
             return Tempered(link, 1.0)
         # A class that a fold's model has not met is as unlikely as any.
         least = np.where(np.isfinite(decisions), decisions, np.inf).min(axis=1, keepdims=True)
         scores, count = np.maximum(decisions, least), effective_count(weight)
         # As in Platt's method, softened targets keep it above 0 when no row is wrong.
-        softened = (count * self.matrix + 1) / (count + len(self.classes))
+        softened = (count * self.matrix[rows] + 1) / (count + len(self.classes))
         unit = np.ptp(scores, axis=1).mean() or 1.0
 
         def loss(log_scale: float) -> float:
@@ -276,6 +284,21 @@ class NumberTarget(Target):
     def summary(self) -> dict[str, float]:
         return pd.Series(self.values).agg(["count", "mean", "std", "min", "max"]).to_dict()
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of a rating's scale, an end at which rows pile up, or 0 if none is below."""
+        known = self.values[self.labelled]
+        values, counts = np.unique(known, return_counts=True)
+        (low, high), n_rows = values[[0, -1]].tolist(), len(known)
+        is_rating = len(values) <= min(_MOST_GRADES, n_rows / 2)
+        piled = counts[[0, -1]] >= max(_PILED_ROWS, _PILED_SHARE * n_rows)
+        # A count has few values too, but its largest is only the end of a thin tail.
+        thin = counts[-1] <= max(1, _PILED_SHARE * n_rows) and 2 * np.median(known) < low + high
+        return (
+            low if is_rating or piled[0] else 0.0 if low >= 0 else -np.inf,
+            high if (is_rating and not thin) or piled[1] else np.inf,
+        )
+
     def describe(self) -> str:
         return "numbers from {min:g} to {max:g} ({count:,.0f})".format(**self.summary)
 
@@ -296,8 +319,9 @@ class NumberTarget(Target):
     def can_score(self, train: Indices, test: Indices) -> bool:
         return min(len(self._distinct(train)), len(self._distinct(test))) >= 2
 
-    def calibrated(self, link: Link, decisions: Floats, weight: Floats) -> Link:
-        return Identity.of_errors(self.values - decisions[:, 0], weight, effective_count(weight))
+    def calibrated(self, link: Link, decisions: Floats, weight: Floats, rows: Any = ALL) -> Link:
+        count = effective_count(weight)
+        return Conformal.fit(self.values[rows], decisions[:, 0], weight, count, self.limits)
 
     def steps(self, order: Indices) -> np.ndarray:
         return np.abs(np.diff(self.ranks[order, 0]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.parts import predictor_of
@@ -36,7 +36,7 @@ class CrossFitted:
             decisions.append(for_each_class(part.decision(X)))
         tested = np.concatenate(rows)
         weight = target.score_weight(self.data.weight)[tested]
-        link = target.take(tested).calibrated(predictor.link, np.vstack(decisions), weight)
+        link = target.calibrated(predictor.link, np.vstack(decisions), weight, tested)
         return replace(predictor, link=link)
 
     def held_out(self, folds: int) -> Iterator[tuple[Predictor, Any, Indices]]:
@@ -67,3 +67,15 @@ class CalibratedModel(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         classes: Any = self.predictor.classes
         return self.predictor.probabilities(X)[:, np.searchsorted(classes, self.classes_)]
+
+
+@dataclass(repr=False, eq=False)
+class LimitedModel(RegressorMixin, BaseEstimator):
+    """A regressor that predicts as its calibrated model would, without the held-out fits."""
+
+    model: Any
+    limits: tuple[float, float]
+
+    def predict(self, X: Any) -> Floats:
+        predicted = self.model.predict(X)
+        return np.where(np.isfinite(predicted), np.clip(predicted, *self.limits), predicted)

@@ -16,6 +16,7 @@ from lupi.core.encoding import FrameEncoder
 from lupi.persistence.hidden import HIDDEN_PARTS
 from lupi.persistence.values import ForeignValue, Record, UnknownName
 from lupi.predictors import links, terms
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.kernels import Kernel
@@ -44,6 +45,13 @@ class Part:
     fields: dict[str, Any]
     read: Callable[[Any], dict[str, Any]] | None = None
     build: Callable[..., Any] | None = None
+
+
+def _of_one_width(residuals: Any) -> links.Identity:
+    """Formats 1 and 2 give every row the same interval, without limits."""
+    if residuals is None:
+        return links.Identity()
+    return Conformal(residuals, float(residuals.mean()) if len(residuals) else np.nan)
 
 
 PARTS = {
@@ -96,7 +104,17 @@ PARTS = {
     "chain": Part(terms.Chain, {"steps": tuple}),
     "beside": Part(terms.Beside, {"term": _TERM}),
     "probabilities": Part(Probabilities, {"term": _TERM, "link": links.Link}),
-    "identity": Part(links.Identity, {"residuals": _ARRAY | _NONE}),
+    "identity": Part(
+        links.Identity,
+        {"residuals": _ARRAY | _NONE},
+        read=lambda _: {"residuals": None},
+        build=_of_one_width,
+    ),
+    "conformal": Part(
+        Conformal,
+        dict.fromkeys(("residuals", "knots", "spreads"), _ARRAY)
+        | dict.fromkeys(("mean_error", "low", "high"), _NUMBER),
+    ),
     "softmax": Part(links.Softmax, {}),
     "binary_scores": Part(
         links.BinaryScores, {"n_classes": int, "strategy": str, "log_odds": bool}

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import combinations
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from lupi.registry import CLASSIFICATION, REGRESSION
-from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
-
-_MOST_RESIDUALS = 9_999
+from lupi.solvers.arrays import Floats, Indices
 
 
 class Link:
@@ -33,38 +31,13 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Identity(Link):
-    """The one score is the predicted number. `residuals` are sorted absolute held-out errors."""
+    """The one score is the predicted number."""
 
-    residuals: Floats | None = None
     task = REGRESSION
     has_probabilities = False
 
-    @property
-    def has_intervals(self) -> bool:  # type: ignore[override]
-        return self.residuals is not None
-
-    @classmethod
-    def of_errors(cls, errors: Floats, weight: Floats, count: float) -> Self:
-        """From weighted held-out errors that are worth `count` observations.
-
-        Evenly spaced quantiles stand for them. With equal weights, those are the errors themselves.
-        """
-        count = round(count)
-        if not (size := min(count, _MOST_RESIDUALS)):
-            return cls(np.empty(0))
-        ranks = np.arange(1, size + 1) * (count + 1) / (size + 1)
-        # A little lower, so that rounding cannot pass on to the next error.
-        return cls(weighted_quantiles(np.abs(errors), (ranks - 1e-6) / count, weight))
-
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]
-
-    def margin(self, level: float) -> float:
-        """The conformal bound on a new row's error. It is infinite if the residuals are too few."""
-        assert self.residuals is not None
-        # Rounded, since 0.07 * 100 is a little above 7.
-        rank = max(int(np.ceil(round(level * (len(self.residuals) + 1), 9))), 1)
-        return float(self.residuals[rank - 1]) if rank <= len(self.residuals) else np.inf
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from lupi.messages import Doubt, InputError, counted, warn
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.encoder import Encoder
-from lupi.predictors.links import Identity, Link
+from lupi.predictors.links import Link
 from lupi.predictors.terms import Chain, Term
 from lupi.solvers.arrays import Floats, Matrix
+
+_LEVEL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,17 @@ class Predictor:
 
     def interval(self, X: Any, level: float) -> Floats:
         """For each row, two bounds that hold the true number with probability `level`."""
-        if not isinstance(self.link, Identity) or self.link.residuals is None:
+        return self.conformal(level).bounds(self.predict(X), level)
+
+    def level(self, wanted: float | None) -> float | None:
+        """The level that is asked for, or else the usual one if the model has intervals."""
+        if wanted is not None and not self.link.has_intervals:
+            raise InputError("This model gives no prediction intervals, so they have no level.")
+        return _LEVEL if wanted is None and self.link.has_intervals else wanted
+
+    def conformal(self, level: float) -> Conformal:
+        """The link, once it is known to give intervals at this level."""
+        if not isinstance(link := self.link, Conformal):
             raise InputError(
                 "This model gives no intervals. They come from held-out errors in predicting a "
                 "number, which AutoRegressor and a TableModel of numbers keep."
@@ -49,15 +62,14 @@ class Predictor:
             raise InputError(
                 f"An interval's level must be above 0 and below 1, such as 0.9, not {level!r}."
             )
-        margin = self.link.margin(level)
-        if np.isinf(margin):
-            count = len(self.link.residuals)
+        if np.isinf(link.margin(level)):
+            count = len(link.residuals)
             doubt = Doubt(
                 f"The intervals are infinite: {counted(count, 'held-out error')} can bound a level "
                 f"of at most {count}/{count + 1}, and {level} was asked for."
             )
             warn(doubt)
-        return self.predict(X)[:, None] + np.array([-margin, margin])
+        return link
 
     def after(self, step: Term) -> "Predictor":
         """The model that applies this one to the output of `step`."""

@@ -13,8 +13,9 @@ from lupi import registry
 from lupi.assessment.coefficients import linear_coefficients
 from lupi.messages import counted, listed, quoted
 from lupi.persistence.archive import read_header
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
-from lupi.predictors.links import Identity, Link
+from lupi.predictors.links import Link
 from lupi.report.text import aligned, printable
 from lupi.workflow.cutoff import RULES
 from lupi.workflow.model_files import load
@@ -66,10 +67,10 @@ def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _held_out_error(link: Link) -> dict[str, float] | None:
-    if not isinstance(link, Identity) or link.residuals is None or not len(link.residuals):
+    if not isinstance(link, Conformal) or not len(link.residuals):
         return None
     margin = link.margin(0.9)
-    return {"mean": link.residuals.mean()} | ({"margin_90": margin} if np.isfinite(margin) else {})
+    return {"mean": link.mean_error} | ({"margin_90": margin} if np.isfinite(margin) else {})
 
 
 def _cutoff(model: TableModel) -> dict[str, Any] | None:
@@ -133,7 +134,9 @@ def _table_fields(facts: dict[str, Any]) -> dict[str, str]:
         "Fixed": _settings(facts["fixed"]),
         "Target": facts["target"] + (about.format(**numbers) if numbers else ""),
         "Error": (f"{error['mean']:.4g} on average on held-out rows" if error else "")
-        + (f"; 90% were within {error['margin_90']:.4g}" if "margin_90" in error else ""),
+        + (
+            f"; a typical 90% interval is ±{error['margin_90']:.4g}" if "margin_90" in error else ""
+        ),
         "Classes": ", ".join(f"{label} ({counted(count, 'row')})" for label, count in classes),
         "Cutoff": _cutoff_text(facts["cutoff"]) if facts["cutoff"] else "",
         "Rows": f"{facts['rows']:,}"

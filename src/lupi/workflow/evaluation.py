@@ -33,7 +33,6 @@ from lupi.workflow.fitted import (
 )
 from lupi.workflow.table_model import TableModel
 
-_LEVEL = 0.9
 _MOST_SUBGROUPS = 100
 
 
@@ -210,12 +209,9 @@ def evaluate_table(
         None if predictor.classes is None else predictor.classes.tolist(),
     )
     outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
-    if link.has_intervals:
-        level = _LEVEL if level is None else level
-        predictor.interval(pick_rows(table.X, known[:1]), level)  # It checks the level.
-        outcomes = replace(outcomes, margin=link.margin(level))  # type: ignore[attr-defined]
-    elif level is not None:
-        raise InputError("This model gives no prediction intervals, so they have no level.")
+    if (level := predictor.level(level)) is not None:
+        bounds = predictor.conformal(level).bounds(outcomes.predicted, level)
+        outcomes = replace(outcomes, bounds=bounds)
     # With no positive class each is scored, and of two the later also has the main scores.
     by_class = outcomes.by_class(classes) if position is None else {}
     if len(by_class) == 2:

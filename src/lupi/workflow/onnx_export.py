@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import onnx
 
 
-def to_onnx(model: Any) -> "onnx.ModelProto":
+def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
     """The model as an ONNX graph, from raw columns to predictions. It needs the `onnx` extra.
 
     A model that was fitted on a frame has an input of shape [N, 1] for each visible column, under
@@ -27,6 +27,9 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     Parameters
     ----------
     model : fitted lupi estimator or TableModel
+    level : float, optional
+        For a model with prediction intervals, that of the outputs `lower` and `upper`: by default
+        0.9.
 
     Returns
     -------
@@ -44,15 +47,16 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     from lupi.persistence.onnx import as_onnx
 
     predictor = fitted_predictor(model)
+    level = predictor.level(level)
     if not isinstance(model, TableModel):
-        return as_onnx(predictor, type(model).__name__, {})
+        return as_onnx(predictor, type(model).__name__, {}, level=level)
     numbers = []
     for word in model.missing_:
         with suppress(ValueError):
             numbers.append(float(word.replace(",", ".")))
     spellings = {n: _spellings(model, n) for n, c in model.columns_.items() if "categories" in c}
     name = f"This {registry.method_name(model.estimator_)} model"
-    return as_onnx(predictor, name, spellings, numbers)
+    return as_onnx(predictor, name, spellings, numbers, level)
 
 
 def _spellings(model: TableModel, name: str) -> dict[str, str | None]:

@@ -253,7 +253,7 @@ class TableModel(BaseEstimator):
         """For a model of numbers, a lower and an upper bound for each row.
 
         They hold the true number in about a share `level` of new rows. They are conformal, from
-        the errors on held-out training rows, and so have the same width in every row.
+        the errors on held-out training rows, and wider at predictions where those were larger.
         """
         batches = self._read(table, ReadOptions.of(**reading))
         return np.concatenate([self._interval(batch, level) for batch in batches])

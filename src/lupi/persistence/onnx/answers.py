@@ -7,6 +7,7 @@ import numpy as np
 
 from lupi.persistence.onnx.graph import NotExportable, Tensor
 from lupi.predictors import links
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 
 
@@ -26,6 +27,24 @@ def answers_of(link: Any, scores: Tensor) -> Answers:
 @answers_of.register
 def _(link: links.Identity, scores: Tensor) -> Answers:
     return Answers(scores.take(0), scores)
+
+
+@answers_of.register
+def _(link: Conformal, scores: Tensor) -> Answers:
+    return Answers(_within_limits(link, scores).take(0), scores)
+
+
+def bounds_of(link: Conformal, predicted: Tensor, level: float) -> Tensor:
+    """As `Conformal.bounds`. ONNX cannot interpolate, so the spread is a sum of ramps."""
+    column = predicted.op("Unsqueeze", [1])
+    starts, lengths = link.knots, np.append(np.diff(link.knots), 1.0)
+    ramps = ((column - starts) / np.where(lengths > 0, lengths, 1.0)).op("Clip", 0.0, 1.0)
+    spread = (ramps * np.append(np.diff(link.spreads), 0.0)).sum() + float(link.spreads[0])
+    return _within_limits(link, column + spread * (link.margin(level) * np.array([-1.0, 1.0])))
+
+
+def _within_limits(link: Conformal, values: Tensor) -> Tensor:
+    return values.op("Max", float(link.low)).op("Min", float(link.high))
 
 
 @answers_of.register

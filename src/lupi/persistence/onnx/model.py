@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from lupi.messages import note, quoted
-from lupi.persistence.onnx.answers import answers_of
+from lupi.persistence.onnx.answers import answers_of, bounds_of
 from lupi.persistence.onnx.columns import Spellings, expanded_inputs, input_names
 from lupi.persistence.onnx.graph import Graph, NotExportable, Tensor
 from lupi.persistence.onnx.scores import encoded, scores_of
@@ -25,16 +25,20 @@ def as_onnx(
     name: str,
     spellings: Spellings,
     missing_numbers: Sequence[float] = (),
+    level: float | None = None,
 ) -> onnx.ModelProto:
     """The graph, or a `ValueError` that says which part of the model `name` cannot be in one."""
     try:
-        return _converted(predictor, spellings, missing_numbers)
+        return _converted(predictor, spellings, missing_numbers, level)
     except NotExportable as reason:
         raise ValueError(f"{name} cannot be exported to ONNX: {reason}.") from None
 
 
 def _converted(
-    predictor: Predictor, spellings: Spellings, missing_numbers: Sequence[float]
+    predictor: Predictor,
+    spellings: Spellings,
+    missing_numbers: Sequence[float],
+    level: float | None,
 ) -> onnx.ModelProto:
     if predictor.n_columns is None:
         raise NotExportable("it is not one of lupi's models of a table")
@@ -59,7 +63,12 @@ def _converted(
     answers = answers_of(predictor.link, refused.where(0.0, scores))
     if predictor.link.task == REGRESSION:
         output("prediction", refused.take(0).where(np.nan, answers.predicted), float)
-        return graph.model({})
+        if level is None:
+            return graph.model({})
+        bounds = bounds_of(predictor.conformal(level), answers.predicted, level)
+        for side, name in enumerate(("lower", "upper")):
+            output(name, refused.where(np.nan, bounds).take(side), float)
+        return graph.model({"level": str(level)})
     classes = _as_tensor_type(predictor.classes)
     labels = np.append(classes, _NO_CLASS[classes.dtype.kind])
     positions = refused.take(0).where(len(classes), answers.predicted)

@@ -1,5 +1,8 @@
 """An outcome that is a number."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from lupi.assessment.evaluation import Performance
@@ -29,19 +32,21 @@ class NumberView(OutcomeView):
     def plots(self, result: Performance) -> list[Plot]:
         outcomes = result.outcomes
         rows = np.random.default_rng(0).permutation(result.rows)[:_MOST_POINTS]
-        predicted, truth = outcomes.predicted[rows], outcomes.truth[rows]
-        margin = outcomes.margin if outcomes.margin and np.isfinite(outcomes.margin) else 0.0
-        x, ends = Axis.over("Predicted", predicted), np.array([predicted.min(), predicted.max()])
+        shown = outcomes.take(rows[outcomes.predicted[rows].argsort()])
+        predicted, truth, bounds = shown.predicted, shown.truth, shown.bounds
+        bounded = bounds is not None and bool(np.isfinite(bounds).all())
+        x, ends = Axis.over("Predicted", predicted), predicted[[0, -1]]
 
-        def plot(title: str, y: str, heights: np.ndarray, ideal: np.ndarray, caption: str) -> Plot:
-            marks = [band(ends, ideal - margin, ideal + margin)] * bool(margin)
-            marks += [Mark("cloud", predicted, heights), Mark("dashed", ends, ideal, INK)]
-            caption += " The band is the prediction interval." * bool(margin)
+        def plot(title: str, y: str, height: Callable[..., Any], caption: str) -> Plot:
+            marks = [band(predicted, *height(np.transpose(bounds), predicted))] if bounded else []
+            marks.append(Mark("cloud", predicted, height(truth, predicted)))
+            marks.append(Mark("dashed", ends, height(ends, ends), INK))
+            caption += " The band is the prediction interval." * bounded
             caption += f" {len(rows):,} of the rows are drawn." * (len(rows) < result.rows)
             return Plot(title, x, Axis.over(y, *(mark.y for mark in marks)), marks, caption)
 
         agree, weak = "On the dashed line they agree.", "A trend or a funnel shows a weakness."
         return [
-            plot("Predicted against observed", "Observed", truth, ends, agree),
-            plot("Errors", "Predicted less observed", predicted - truth, 0 * ends, weak),
+            plot("Predicted against observed", "Observed", lambda y, _: y, agree),
+            plot("Errors", "Predicted less observed", lambda y, said: said - y, weak),
         ]
