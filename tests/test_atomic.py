@@ -56,6 +56,21 @@ def test_an_error_about_another_file_keeps_its_name(earlier):
         write(earlier, "", then_raise=FileNotFoundError(errno.ENOENT, "Missing", "input.csv"))
 
 
+@pytest.mark.parametrize(
+    "content", [b"\x08\x09\x12\x04lupi", b"<!DOCTYPE html>", b"$FL2\0", b"%PDF-1"]
+)
+def test_a_file_of_another_kind_is_not_replaced(earlier, content):
+    with pytest.raises(FileExistsError, match="not replace text"), atomic_write(earlier) as file:
+        file.write(content)
+    assert earlier.read_text() == "earlier"
+    earlier.write_bytes(content)
+    with pytest.raises(FileExistsError, match="with text or a table"):
+        write(earlier, "a,b")
+    assert (list(earlier.parent.iterdir()), earlier.read_bytes()) == ([earlier], content)
+    earlier.write_bytes(b"")  # As mktemp leaves it.
+    write(earlier, "a,b")
+
+
 def test_impossible_outputs_are_known_in_advance(tmp_path):
     with pytest.raises(IsADirectoryError):
         check_writable(tmp_path)

@@ -13,6 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from lupi.cli import console
 from tests.tables.samples import patients
 
 TABLE = patients().drop(columns="id")
@@ -68,7 +69,7 @@ BAD = {
 @pytest.mark.parametrize("message", BAD)
 def test_bad_input_exits_2_with_one_message_and_overwrites_nothing(run, tmp_path, message):
     content, flags = BAD[message]
-    files = {tmp_path / "data.csv": content.encode(), tmp_path / "m.lupi": b"earlier"}
+    files = {tmp_path / "data.csv": content.encode(), tmp_path / "m.lupi": b""}
     for path, data in files.items():
         path.write_bytes(data)
     result = run(*FIT, *flags)
@@ -138,18 +139,31 @@ def test_a_full_disk_behind_standard_output_is_an_error_but_loses_no_file(tmp_pa
 
 
 @posix_only
-def test_sigterm_leaves_no_worker_and_no_draft(tmp_path):
-    process = psutil.Popen([sys.executable, "-c", SCRIPT, "slow"], cwd=tmp_path)
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_worker_and_no_draft(tmp_path, name):
+    # The tests themselves may run under nohup.
+    script = f"import signal; signal.signal(signal.{name}, signal.SIG_DFL){SCRIPT}"
+    process = psutil.Popen([sys.executable, "-c", script, "slow"], cwd=tmp_path)
     while not (tmp_path / "started").exists():
         assert process.poll() is None
         time.sleep(0.05)
     workers = process.children(recursive=True)
-    process.send_signal(signal.SIGTERM)
+    process.send_signal(getattr(signal, name))
     assert process.wait(60) == 130
     alive = psutil.wait_procs(workers, timeout=5)[1]
     assert workers
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
     assert [path.name for path in tmp_path.iterdir()] == ["started"]
+
+
+@posix_only
+def test_nohup_is_obeyed():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with console.messages():
+            assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGHUP, before)
 
 
 def test_help_loads_no_heavy_library():

@@ -5,6 +5,7 @@ import csv
 import datetime
 import gzip
 import io
+import json
 import lzma
 import sys
 import tarfile
@@ -26,8 +27,8 @@ from hypothesis import strategies as st
 from lupi.cells.options import ReadOptions
 from lupi.messages import InputError
 from lupi.tables import delimited, layout, packages, sources, workbooks
-from lupi.tables.batches import text_batch
 from lupi.tables.table import read_table
+from lupi.tables.writing import write_table
 from tests.tables.samples import cells
 
 ROWS = [
@@ -102,6 +103,11 @@ Zoë, 1234.5, "2024-01-15", true, 3
 CLEAN = saved()
 HEADER, *BODY = ROWS
 TYPED = [HEADER, *zip(*(EXPECTED | {"smoker": [True, False, True]}).values(), strict=True)]
+RECORDS = [
+    {name: values[row] for name, values in EXPECTED.items() if values[row] is not None}
+    | {"joined": BODY[row][2], "smoker": row != 1}
+    for row in range(3)
+]
 FORMS = {
     "clean": CLEAN,
     "semicolons": saved(delimiter=";"),
@@ -135,16 +141,18 @@ FORMS = {
     "totals": saved([*ROWS, ["Total", "2221.75", "", "", "12.25"]]),
     "footnote": CLEAN + "\nSource: the registry\n",
     "code fence": f"```csv\n{CLEAN}```\n",
-    **{
-        name: CLEAN.encode(name)
-        for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-    },
+    **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "cp1252"]},
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
     **{f"bzip2 {level}": bz2.compress(CLEAN.encode(), level) for level in (1, 6, 9)},
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "zip": zipped(CLEAN, "table.csv", "__MACOSX/._table.csv"),
+    "zipped workbook": zipped(workbook(data=TYPED), "table.xlsx"),
     "arff": ARFF,
+    "json lines": "\n".join(map(json.dumps, RECORDS)) + "\n\n",
+    "json array": json.dumps(RECORDS, indent=2, ensure_ascii=False),
+    "column numbers": saved([range(1, 6), *ROWS]),
+    "column numbers of pandas": saved([range(5), *ROWS]),
     **{form: package(form, pd.DataFrame(EXPECTED)) for form in ("sav", "dta", "xport")},
     "compressed sav": package("sav", pd.DataFrame(EXPECTED), compress=True),
     "old dta": old_stata(pd.DataFrame(EXPECTED)),
@@ -209,8 +217,9 @@ def test_the_ends_of_blocks_and_batches_change_nothing(read, monkeypatch, form, 
         ("totals", "skipped row 5 ('Total')"),
         ("footnote", "notes below the table, from row 6"),
         ("repeated header", "repeat the header"),
-        ("cp1252", "Windows-1252 text. If 'Zoë' looks wrong"),
-        ("utf-16-be", "UTF-16 text. If 'Zoë' looks wrong"),
+        ("cp1252", "windows-1252 text. If 'Zoë' looks wrong"),
+        ("utf-16", "read as utf-16le text"),
+        ("column numbers", "skipped 1 title row above row 2"),
         ("a column twice", "one copy of the identical columns named 'income'"),
         ("notes right below", "notes below the table, from row 5"),
     ],
@@ -285,16 +294,18 @@ REFUSED = {
     "row 4: it has 1 cell": 'a,b,c\n"x\ny",1,2\n3',
     "row 2: a quotation mark": 'a,b\n"x,1\ny,2\n',
     "row 3: a quotation mark": 'a,b,c\n1,x,2\n3,",4\n5,",6\n',
-    "row 3: the text is not valid utf-8": "a,b\nKöln,1\n".encode() + "Zürich,2\n".encode("cp1252"),
+    "not all utf-8 .near .*rich": ("a,b\n" + "Köln,1\n" * 9000).encode() + b"Z\xfcrich,2\n",
     "cut short": gzip.compress(CLEAN.encode())[:-12],
     "damaged or cut short: Parquet": FORMS["parquet"][:-20],
     "cannot be opened as an Excel workbook": FORMS["workbook"][:-200],
     "archive of 'a.csv', 'b.csv'": zipped(CLEAN, "a.csv", "b.csv"),
-    "packed too many times": gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"a")))),
-    "neither Unicode nor Windows-1252": "a,b\n、,1\n".encode("shift_jis"),
-    "cannot be read as an SPSS file": b"$FL2" + bytes(300),
+    "compressed twice": gzip.compress(gzip.compress(CLEAN.encode(), mtime=0)),
+    "cannot be read as a file of SPSS": b"$FL2" + bytes(300),
     "is a tar archive": tarfile.TarInfo("table.csv").tobuf() + CLEAN.encode(),
-    "is JSON": '[{"a": 1, "b": 2},\n {"a": 3, "b": 4}]',
+    "line 3, character 8: not valid JSON": '{"a": 1}\n\n{"a": 2\n',
+    "row 1: it is not an object": "[[1, 2], [3, 4]]",
+    "csv is empty": "[]",
+    "row 3: a quotation mark is": 'a,b\n1,2\n"x,1\ny,2\n"z",3\n4,5\n',
     "is HTML": "<html><table><tr><td>1,2</td></tr></table>",
     "holds list": parquet({"a": [[1], [2]]}),
     "has 100,001 columns": ",".join(["1"] * 100_001),
@@ -310,42 +321,51 @@ def test_what_is_no_table_is_refused(read, message):
 def test_limits_on_lines_and_workbooks(read, monkeypatch):
     monkeypatch.setattr("lupi.tables.text.MAX_LINE_CHARACTERS", 100)
     monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 100)
-    with pytest.raises(InputError, match="a line of over 100 characters"):
-        read("x" * 200)
+    for content in ("x" * 200, "a\n" + "x" * 120 + "\n1\n"):
+        monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
+        with pytest.raises(InputError, match="a line of over 100 characters"):
+            read(content)
+    assert read(json.dumps([{"a": 1}] * 50)) == {"a": [1] * 50}  # An array is not read by lines.
     with pytest.raises(InputError, match="limit for a workbook"):
         read(FORMS["workbook"])
 
 
-def test_a_windows_accent_may_come_late(read, monkeypatch):
+def test_a_windows_accent_may_come_late(read, write, monkeypatch):
     monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
-    assert read(("a,b\n" + "x,1\n" * 100 + "Köln,2\n").encode("cp1252"))["a"][-1] == "Köln"
+    content = ("a,b\n" + "x,1\n" * 400 + "Köln,2\n").encode("cp1252")
+    assert read(content)["a"][-1] == "Köln"
+    for named, guess in [(None, "windows-1252"), ("cp1252", None)]:
+        with sources.open_table(write(content), ReadOptions(encoding=named)) as source:
+            assert sum(map(len, source.batches)) == 401
+            assert source.encoding == guess
 
 
-@pytest.mark.parametrize("word", ["😀 ✓ → ≥5 ★★★", "да", "Þórður", "نعم", "Œæ", "€"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
-def test_odd_words_do_not_mislead_the_choice_of_encoding(read, word, encoding):
-    content = f"a,b\n{word},1\n".encode(encoding, "replace")
-    assert read(content)["a"] == [content.decode(encoding)[4:-3]]
+@pytest.mark.parametrize(
+    "word", ["😀 ✓ → ≥5", "да", "Þórður", "نعم", "€", "£", "µg", "°C", "m²", "±1", "½", "1\xa0kg"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_lone_word_does_not_mislead_the_choice_of_encoding(read, word, encoding):
+    content = f"{word},b\n1,1\n".encode(encoding, "replace")
+    assert read(content) == {" ".join(content.decode(encoding)[:-7].split()): [1], "b": [1]}
 
 
-@pytest.mark.parametrize("name", ["№", "€", "≥65", "😀", "Âge", "年齢"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("last", ["7", "77"])
-def test_a_file_may_start_with_any_character(read, name, encoding, last):
-    found = read(f"{name},weight\n31,60\n45,{last}\n".encode(encoding))
-    assert found == {name: [31, 45], "weight": [60, int(last)]}
+def test_text_that_names_an_encoding_is_only_text(read):
+    found = read("town,type\nGraz,text/html; charset=windows-1252\nZürich,text/plain\n")
+    assert found["town"] == ["Graz", "Zürich"]
 
 
 @pytest.mark.parametrize("start", [b"\x89PNG\r\n\x1a\n", b"%PDF-1.4\n%\xac\xdc\n", b"\x93NUMPY\n"])
 def test_a_binary_file_that_starts_as_text_is_called_binary(read, notices, start):
-    with pytest.raises(InputError, match="is a binary file"):
+    with pytest.raises(InputError, match=r"is a (binary file|PDF)"):
         read(start + bytes(range(256)))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("word", ["दिल्ली", "東京都", "Αθήνα"])
-def test_utf_16_needs_no_mark_in_any_script(read, word, encoding):
-    assert read(f"town,n\r\n{word},1\r\n".encode(encoding))["town"] == [word]
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_other_unicode_is_read_when_it_is_named(read, notices, encoding):
+    assert read("town,n\r\n東京😀,1\r\n".encode(encoding), encoding=encoding)["town"] == ["東京😀"]
+    assert not notices()
+    read("town,n\r\nGraz,1\r\n".encode(encoding))
+    assert "If it is UTF-16 or UTF-32, pass encoding=" in notices()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -357,16 +377,9 @@ def test_cells_padded_with_nuls_are_not_utf_16(read, monkeypatch, encoding, padd
     assert read(text.encode(encoding))["town"][-2:] == ["Graz", "Köln"]
 
 
-@pytest.mark.parametrize("form", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("form", ["utf-8-sig", "utf-16"])
 def test_a_byte_order_mark_outranks_a_named_encoding(read, form):
     assert read(FORMS[form], encoding="cp1251") == EXPECTED
-
-
-@pytest.mark.parametrize(("word", "encoding"), [("Уфа", "cp1251"), ("Łódź", "cp1250")])
-def test_words_in_another_encoding_show_in_the_note(read, notices, word, encoding):
-    content = f"town,count\nGraz,1\n{word},2\n".encode(encoding)
-    assert f"{read(content)['town'][1]!r} looks wrong, pass encoding=" in notices()
-    assert read(content, encoding=encoding)["town"] == ["Graz", word]
 
 
 def test_spaces_inside_quotes_stay(read):
@@ -375,7 +388,7 @@ def test_spaces_inside_quotes_stay(read):
 
 
 LINES = ["x,1,a", '"x,y",2,b', '"q""r",3,', "x,4, c", ",,", "", "a,b,c", '"x\ny",5,d', 'x"y,6,e']
-LINES += ['"x" ,7,f', "x,8,g,", "x,9", '"x"y,1,h', "x,1,i,j", "é,NA,\t"]
+LINES += ['"x" ,7,f', "x,8,g,", "x,9", '"x"y,1,h', 'x, "y,z",1', "x,1,i,j", "é,NA,\t"]
 
 
 @pytest.mark.slow
@@ -390,31 +403,21 @@ def test_arrow_and_the_csv_module_split_alike(tmp_path_factory, usual, odd, end,
     path = tmp_path_factory.mktemp("split") / "table.csv"
     path.write_bytes(end.join(["a,b,c", *(odd.get(n, usual) for n in range(80)), ""]).encode())
 
-    def by_csv(texts, name, separator):
-        text = io.StringIO("".join(texts).replace('" ,', '",'), newline="")
-        reader, number = csv.reader(text, skipinitialspace=True, strict=True), 1
-        try:
-            for row in reader:
-                yield [text_batch([(number, row or [""])])]
-                number = reader.line_num + 1
-        except csv.Error:
-            raise delimited._unclosed(name, number) from None
-
-    def outcome(splitter):
+    def outcome(regular_columns):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
-            patch.setattr(sources, "_BLOCK_BYTES", 90)
-            patch.setattr(sources, "_HEAD_CHARACTERS", 1)
-            patch.setattr(layout, "_HEAD_ROWS", 5)
+            patch.setattr(sources, "_BLOCK_BYTES", 90 if regular_columns else 2**20)
+            patch.setattr(layout, "HEAD_ROWS", 5)
             patch.setattr(layout, "_TAIL_ROWS", 5)
             patch.setattr(delimited, "_SAMPLE_LINES", 5)
-            patch.setattr(delimited, "_blocks", splitter)
+            if not regular_columns:
+                patch.setattr(delimited, "_regular_columns", lambda *_: None)
             try:
                 with sources.open_table(path, ReadOptions.of(skip_rows=skipped)) as source:
                     return [row for batch in source.batches for row in batch.cells()]
             except InputError as error:
                 return str(error).partition("Correct")[0]
 
-    assert outcome(delimited._blocks) == outcome(by_csv)
+    assert outcome(True) == outcome(False)
 
 
 @pytest.mark.parametrize(
@@ -479,12 +482,6 @@ def test_value_labels_are_categories_unless_few_values_have_one(read, notices, m
     assert "99 is 'refused'" in notices()
 
 
-def test_arff_declares_which_numbers_are_codes(read):
-    text = "@relation r\n@attribute 'a b' {1,2}\n@attribute t string\n@attribute n real\n@data\n"
-    found = read(text + "1 'it\\'s' 3\n2,113,?\n1,114,5\n")
-    assert found == {"a b": ["1", "2", "1"], "t": ["it's", "113", "114"], "n": [3, None, 5]}
-
-
 def test_declared_missing_values_are_missing(read):
     content = package("sav", pd.DataFrame({"age": [30.0, 99]}), missing_ranges={"age": [99]})
     assert read(content) == {"age": [30, None]}
@@ -501,8 +498,40 @@ def test_later_data_sets_of_a_transport_file_do_not_pass_for_rows(read, version)
 @pytest.mark.parametrize(("form", "dates"), [("dta", "%td"), ("sav", "DATE11"), ("xport", "DATE9")])
 def test_a_stored_date_beyond_the_calendar_is_refused(read, form, dates):
     content = package(form, pd.DataFrame({"a": [1.0, 1e15]}), variable_format={"a": dates})
-    with pytest.raises(InputError, match="holds a date outside the years 1 to 9999"):
+    with pytest.raises(InputError, match="column 'a': it holds a date outside the years 1 to 9999"):
         read(content)
+
+
+def test_nested_objects_give_dotted_names(read):
+    lines = ['{"id": 1, "lab": null}', '{"id": 2, "lab": {"a": 1.234, "b": {"c": "x"}}}']
+    expected = {"id": [1, 2], "lab.a": [None, 1.234], "lab.b.c": [None, "x"]}
+    assert read("\n".join(lines)) == read(f"[{','.join(lines)}]", decimal=",") == expected
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl", "t.jsonl.gz"])
+def test_json_that_lupi_writes_is_read_back(tmp_path, name):
+    table = pa.table({"prediction": ["ill", "wöhl"], "p": [0.25, None]})
+    write_table([table[:1], table[1:]], tmp_path / name)
+    assert cells(read_table(tmp_path / name)) == table.to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("below", "n_rows"),
+    [
+        (",,\n0,100,\n19,119,\n", 20),
+        ("\n190,,\n", 20),
+        ("\n9.5,109.5,\n", 20),
+        ("\n9.5,109,Mean\n5.9,5.9,SD\n", 20),
+        ("\n3,104,\n7,117,\n", 22),
+        ("\n0,119,\n", 21),
+        ("\n19,119,ill\n", 21),
+        ("19,119,\n", 21),
+    ],
+)
+def test_a_summary_below_a_blank_row_is_no_data_but_new_rows_are(read, notices, below, n_rows):
+    found = read("a,b,y\n" + "".join(f"{n},{n + 100},ill\n" for n in range(20)) + below)
+    assert len(found["a"]) == n_rows
+    assert ("summary below the table, from row 23" in notices()) == (n_rows == 20)
 
 
 def test_short_rows_are_padded_on_request(read):
@@ -518,7 +547,6 @@ def test_short_rows_are_padded_on_request(read):
 
 def test_rows_of_several_widths_keep_their_order_across_blocks(read, monkeypatch):
     monkeypatch.setattr(sources, "_BLOCK_BYTES", 700)
-    monkeypatch.setattr(sources, "_HEAD_CHARACTERS", 1)
     ends = [",1,2", ",1,2,,", ",1", ",1,2"]
     found = read("a,b,c\n" + "".join(f"{n}{ends[n % 4]}\n" for n in range(400)), pad_rows=True)
     assert found == {"a": list(range(400)), "b": [1] * 400, "c": [2, 2, None, 2] * 100}

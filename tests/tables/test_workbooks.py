@@ -8,8 +8,10 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
+from lupi.cells.options import ReadOptions
 from lupi.messages import InputError
 from lupi.tables.roles import Roles
+from lupi.tables.table import Table
 from lupi.tables.training import read_training_table
 from lupi.tables.writing import write_table
 
@@ -72,10 +74,50 @@ def test_a_merged_header(read):
     assert found == {"id": [1], "art": [2], "law": [3], "y": ["a"]}
 
 
-@pytest.mark.parametrize("address", ["Z1048576", "XFD1048576"])
-def test_a_far_stray_cell_is_named(read, address):
-    with pytest.raises(InputError, match=f"as far as {address}. Delete the stray"):
+@pytest.mark.parametrize(
+    ("address", "said"), [("L1048576", "as far as L1048576"), ("XFD1048576", "100 million cells")]
+)
+def test_a_far_stray_cell_is_refused(read, address, said):
+    with pytest.raises(InputError, match=f"{said}. Delete the stray"):
         read(workbook(**{address: " "}))
+
+
+def edited(content, edit):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+        old = zipfile.ZipFile(io.BytesIO(content))
+        for name in old.namelist():
+            new.writestr(*edit(name, old.read(name)))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("error", [b"#BUSY!", b"#SPILL!", b"#PYTHON!", b"#NEXT_YEARS!"])
+def test_any_error_value_is_missing(read, error):
+    content = edited(workbook(B3="#REF!"), lambda name, data: (name, data.replace(b"#REF!", error)))
+    assert read(content)["bmi"] == [20.5, None, 25]
+
+
+def test_a_part_may_be_named_in_another_case(read):
+    content = edited(workbook(), lambda name, data: (name.replace("sheet1", "Sheet1"), data))
+    assert read(content)["bmi"] == [20.5, 31, 25]
+
+
+def test_the_sheet_is_the_only_one_whose_header_has_the_columns(write, notices):
+    book = openpyxl.Workbook()
+    for row in [["column", "meaning"], ["bmi", "mass index"], ["y", "the outcome"]]:
+        book.active.append(row)
+    sheet = book.create_sheet("Rows")
+    for row in [["Study"], *ROWS]:
+        sheet.append(row)
+    book.save(path := write(b""))
+    assert Table.open(path, ReadOptions(), ["Y", "bmi"]).names == ROWS[0]
+    assert "read 'Rows', the only sheet with 'Y', 'bmi'" in notices()
+    assert notices().count("title row") == 1
+    with pytest.raises(InputError, match="several sheets"):
+        Table.open(path, ReadOptions(), ["age"])
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(InputError, match="several sheets"):
+        Table.open(path, ReadOptions(), ["y"])
 
 
 def test_remarks_beside_the_table_are_skipped(read, notices):
@@ -151,8 +193,8 @@ def test_formulas_in_open_document(read):
 
 
 def test_a_far_stray_cell_in_open_document(read):
-    far = ods_row(GAP, repeated=1_000_000) + ods_row(GAP * 12, ods_cell("x"))
-    with pytest.raises(InputError, match=r"sheet 'data' .* as far as Y1000004\. Delete the stray"):
+    far = ods_row(GAP, repeated=1_000_000) + ods_row(GAP * 5, ods_cell("x"))
+    with pytest.raises(InputError, match=r"sheet 'data' .* as far as K1000004\. Delete the stray"):
         read(open_document(data=ODS_HEADER + far))
 
 

@@ -9,6 +9,7 @@ SPREADSHEET_ERRORS = frozenset(
     {
         *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#wert!", "#valeur!"),
         *("#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#getting_data"),
+        *("#busy!", "#python!", "#unknown!", "#external!", "#timeout!"),
     }
 )
 MISSING_IN_TEXT = SPREADSHEET_ERRORS | {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
+from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.flags import flag
 
@@ -93,7 +94,7 @@ def compare(
 
     if not roles.hidden and not roles.hidden_file:
         raise ValueError("Name the hidden columns with --hidden, or their file with --hidden-file.")
-    console.check_output(report, data, roles.hidden_file)
+    console.check_output(report, data, roles.hidden_file, kind=PAGE)
     table = read_training_table(data, roles, reading).sample(max_rows, seed)
     predictions = None
     if against is not None:

@@ -54,15 +54,25 @@ def _print(text: str, stream: TextIO) -> None:
 
 @contextmanager
 def _stopping_as_ctrl_c() -> Iterator[None]:
-    """SIGTERM would end the process at once, and leave its workers and drafts behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """SIGTERM and SIGHUP would end the process at once, and leave its workers and drafts behind."""
+    is_main = threading.current_thread() is threading.main_thread()
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, SIGHUP is ignored, and must stay so.
+    numbers = [n for n in known if is_main and signal.getsignal(n) == signal.SIG_DFL]
+
+    def handle_all(handler: Any) -> None:
+        for number in numbers:
+            signal.signal(number, handler)
+
+    def stop(*_: Any) -> None:
+        handle_all(signal.SIG_IGN)  # A terminal that closes sends two, and would cut the cleaning.
+        raise KeyboardInterrupt
+
+    handle_all(stop)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        handle_all(signal.SIG_DFL)
 
 
 def point_out_repeat(flag: str, dropped: object, used: object) -> None:
@@ -174,20 +184,20 @@ def workers(scheduler: str | None) -> AbstractContextManager[None]:
 def write_report(path: Path, page: str) -> None:
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))  # A file name need not be valid Unicode.
-    tell(f"Wrote the report to {path}.")
+    tell(f"\nWrote the report to {path}.")
 
 
-def check_output(path: Path | None, *inputs: str | Path | None) -> None:
-    """Refuse, before the long work, an output that cannot be written or would replace an input."""
+def check_output(path: Path | None, *inputs: str | Path | None, kind: str | None = None) -> None:
+    """Refuse, before the long work, an output that cannot be written or would lose a file."""
     if path is None:
         return
     if str(path) == "-":
         raise ValueError("This output needs a file name: it cannot go to standard output.")
-    check_writable(path)
     if path.is_file() and any(_is_same_file(path, str(other)) for other in inputs if other):
         raise ValueError(
             f"The output {path} is also an input, and would be lost. Choose another name."
         )
+    check_writable(path, kind)
 
 
 def _is_same_file(path: Path, other: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report, compare_and_show
 
@@ -36,12 +37,14 @@ def demo(
         raise ValueError(
             "--save only writes the table, so there is no report. Pass one of the two."
         )
-    console.check_output(save or report)
+    console.check_output(save or report, kind=None if save else PAGE)
     command = f"lupi compare {save or 'demo.csv'} --target {TARGET} --hidden '{HIDDEN}'"
     if save:
         write_table([pa.table(demo_table())], save)
         console.tell(f"Wrote {save}. Try:\n  {command}")
         return
     console.tell(STORY + "\n")
-    compare_and_show(context, demo_dataset(), report, json, n_jobs=jobs, random_state=seed)
+    table = demo_dataset()
+    console.tell("")  # Reading it gives a note.
+    compare_and_show(context, table, report, json, n_jobs=jobs, random_state=seed)
     console.tell(f"\nTo do this yourself:\n  lupi demo --save demo.csv\n  {command}")

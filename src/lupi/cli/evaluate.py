@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
+from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
 from lupi.cli.models import load_table_model, show_result
@@ -49,7 +50,7 @@ def evaluate(
     """
     from lupi.workflow.evaluation import evaluate_table
 
-    console.check_output(report, data, model)
+    console.check_output(report, data, model, kind=PAGE)
     loaded = load_table_model(model)
     with console.progress("Scoring"):
         result = evaluate_table(

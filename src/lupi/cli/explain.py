@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
+from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
 from lupi.cli.models import load_table_model, show_result
@@ -57,8 +58,8 @@ def explain(
     from lupi.workflow.explanation import contributions_table, explain_table
     from lupi.workflow.fitted import read_whole
 
-    for path in (output, report):
-        console.check_output(path, data, model, background)
+    console.check_output(output, data, model, background)
+    console.check_output(report, data, model, background, kind=PAGE)
     if output and report and os.path.realpath(output) == os.path.realpath(report):
         raise ValueError("--output and --report name one file. Choose another name for one.")
     if (keep or excel) and not output:

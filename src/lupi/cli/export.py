@@ -25,10 +25,10 @@ def export(
       lupi export model.lupi -o model.onnx
     """
     from lupi import load, to_onnx
-    from lupi.atomic import atomic_write
+    from lupi.atomic import ONNX, atomic_write
     from lupi.messages import counted, listed
 
-    console.check_output(output, model)
+    console.check_output(output, model, kind=ONNX)
     exported = to_onnx(load(model), level=interval)
     with atomic_write(output) as file:
         file.write(exported.SerializeToString())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from lupi.atomic import MODEL
 from lupi.cli import console, options
 from lupi.registry import METHODS
 
@@ -72,7 +73,7 @@ def fit(
     """
     from lupi.tables.training import read_training_table
 
-    console.check_output(output, data, roles.hidden_file)
+    console.check_output(output, data, roles.hidden_file, kind=MODEL)
     settings = list(map(_parameter, param or []))
     params = dict(settings)
     for name, value in settings:

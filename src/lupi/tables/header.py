@@ -92,6 +92,8 @@ def _count_titles(sample: list[Row], options: ReadOptions) -> int:
     def is_title(position: int) -> bool:
         cells = sample[position][1]
         texts, end = filled(cells), extent(cells)
+        if _are_column_numbers(sample[position:]):
+            return True
         under_index = end == width == len(texts) + 1 and not cells[0]
         if (len(cells) == usual_length and len(texts) >= width) or under_index:
             return False
@@ -108,6 +110,18 @@ def _count_titles(sample: list[Row], options: ReadOptions) -> int:
         )
 
     return next((n for n in range(len(sample) - 1) if not is_title(n)), len(sample) - 1)
+
+
+def _are_column_numbers(rows: list[Row]) -> bool:
+    """Whether the first row counts 1, 2, 3 above a row of names."""
+    numbers, names = filled(rows[0][1]), rows[1][1]
+    first = int(numbers[0] != "0")
+    return (
+        numbers == [str(first + n) for n in range(max(len(numbers), 2))]
+        and len(filled(names)) >= len(numbers)
+        and not any(map(is_value, filled(names)))
+        and bool(_above_values(names, rows[2:]))
+    )
 
 
 def _above_values(cells: list[str], body: list[Row]) -> list[str]:
@@ -164,6 +178,8 @@ def _is_upper_half(rows: list[Row]) -> bool:
     """Whether a row that passed for a title supplies what the names below it lack."""
     upper, lower = _texts(rows[0][1]), _texts(rows[1][1])
     names, words = filled(_combined(upper, lower)), filled(lower)
+    if _are_column_numbers(rows):
+        return False
     if len(filled(upper)) < 2 or rows[1][0] > rows[0][0] + 1 or len(set(names)) < len(names):
         return False
     columns = zip(upper[1:], list(_columns(lower, rows[2:22]))[1:], strict=False)

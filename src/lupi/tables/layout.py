@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,9 +20,13 @@ from lupi.tables.header import find_header, is_value
 Block = list[Batch]
 """Rows of text that follow each other, in a batch for each number of cells."""
 
-_HEAD_ROWS = 101
+HEAD_ROWS = 101
 _TAIL_ROWS = 120
 _TOTAL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean):?", re.I)
+_STATISTIC = re.compile(
+    r"(min|max)(imum)?|mean|median|average|count|sum|totals?|s\.?d|std|st\w*\.? ?dev\w*", re.I
+)
+_MOST_SUMMARY_ROWS = 10
 _NOTE_MARK = re.compile(r"((foot)?notes?|sources?)(:|$)|[*†©]\s*\w|[-_=]{3}", re.I)
 
 
@@ -31,9 +36,9 @@ def find_table(
     """The column names ("" where there is none) and the rows of data, all of that width."""
     blocks = ([_wanted_rows(batch, options) for batch in block] for block in blocks)
     top: Block = []
-    while sum(map(len, top)) < _HEAD_ROWS and (block := next(blocks, None)):
+    while sum(map(len, top)) < HEAD_ROWS and (block := next(blocks, None)):
         top += block
-    if not (head := _in_order(batch[:_HEAD_ROWS] for batch in top)[:_HEAD_ROWS]):
+    if not (head := _in_order(batch[:HEAD_ROWS] for batch in top)[:HEAD_ROWS]):
         after = f" from row {options.header_row} on" if options.header_row else ""
         raise InputError(f"{name} is empty{after}.")
     names, first, start = find_header(head, name, options)
@@ -103,7 +108,37 @@ def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
     while len(tail) > 1 and _is_total(tail[-1][1], tail[-10:-1]):
         number, cells = tail.pop()
         note(f"{name}: skipped row {number} ({quoted(filled(cells)[0])}), which sums up the rest.")
-    return tail
+    if (start := _start_of_summary(tail)) < len(tail):
+        note(f"{name}: skipped the summary below the table, from row {tail[start][0]}.")
+    return tail[:start]
+
+
+def _start_of_summary(tail: list[Row]) -> int:
+    """A few rows of numbers below the only gap, of which one is named as a statistic or is one."""
+    gaps = [n for n in range(1, len(tail)) if tail[n][0] > tail[n - 1][0] + 1]
+    start = next((n for n in gaps if n >= len(tail) - _MOST_SUMMARY_ROWS), 0)
+    if start < _MOST_SUMMARY_ROWS or start != gaps[0]:
+        return len(tail)
+    above, below = [cells for _, cells in tail[:start]], [cells for _, cells in tail[start:]]
+    words = [cell for cells in below for cell in filled(cells) if not is_number(cell)]
+    labels = [word for word in words if _STATISTIC.fullmatch(word.rstrip(":."))]
+    if labels:
+        is_summary = len(words) <= len(below) and not any(w in c for w in words for c in above)
+    else:
+        is_summary = not words and any(_is_statistic(cells, above) for cells in below)
+    return start if is_summary else len(tail)
+
+
+def _is_statistic(cells: list[str], above: list[list[str]]) -> bool:
+    """Whether the cells are all at the bottom of their columns, all at the top or all the mean."""
+    texts = pd.DataFrame([cells, *above]).replace(",", ".", regex=True)
+    numbers = texts.apply(pd.to_numeric, errors="coerce").astype(float)
+    own, columns = numbers.iloc[0].dropna(), numbers.iloc[1:]
+    columns = columns[own.index]
+    is_mean = (own - columns.mean()).abs() <= columns.std() / 100
+    tests = (own <= columns.min(), own >= columns.max(), is_mean)
+    # On a short scale, such as 1 to 5, an ordinary row may well be at one end.
+    return (columns.nunique() >= _MOST_SUMMARY_ROWS).any() and any(test.all() for test in tests)
 
 
 def _start_of_notes(tail: list[Row], width: int) -> int:

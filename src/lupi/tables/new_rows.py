@@ -73,7 +73,8 @@ def read_new_rows(
     """
     if trained.missing:
         options = replace(options, missing=(*trained.missing, *options.missing))
-    with open_table(table, options, typed=bool(keep)) as source:
+    needed = [*trained.visible, *filter(None, [target])]
+    with open_table(table, options, typed=bool(keep), needed=needed) as source:
         if options.no_header:
             unlabelled = [name for name in trained.names if name != trained.target]
             _name_by_position(source, [list(trained.names), unlabelled, list(trained.visible)])

@@ -9,10 +9,8 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -28,33 +26,50 @@ from lupi.tables.batches import MOST_BATCH_ROWS, Batch, Source, arrow_batches, j
 from lupi.tables.delimited import delimited_source
 from lupi.tables.frames import memory_source
 from lupi.tables.packages import package_source
-from lupi.tables.text import text_blocks
+from lupi.tables.records import is_json, json_source
+from lupi.tables.text import Text, whole_lines
 from lupi.tables.workbooks import workbook_source
 
 _BLOCK_BYTES = 2**22
-_HEAD_CHARACTERS = 2**16  # The form and the separator are judged by at least this many.
 _BATCH_CELLS = 500_000
 _MIN_BATCH_ROWS = 200
-_MOST_WRAPPINGS = 3
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY|\x17rE)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
     rb"\(\xb5/\xfd": partial(pa.input_stream, compression="zstd"),
 }
+_BINARY_FORMS = {
+    rb"PAR1\x15": "parquet",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
+    rb"\$FL[23]": "sav",
+    rb"(?s).{456,476}SPSSPORT": "por",
+    rb"<stata_dta>|[h-s][\x01\x02]\x01": "dta",
+    rb"\x00{12}\xc2\xea\x81\x60": "sas7bdat",
+    rb"HEADER RECORD\*{7}LIB": "xport",
+}
+_NO_TABLES = {
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "HTML or XML",
+    rb"%PDF-": "a PDF document",
+    rb"(?s).{257}ustar(\0|  \0)": "a tar archive",
+}
+_CONTROL_BYTES = rb"(?s)(?!\xff\xfe|\xfe\xff).{0,100}[\x01-\x08].{0,9}[\x01-\x08]"
 
 
 @contextmanager
-def open_table(table: Any, options: ReadOptions, *, typed: bool = True) -> Iterator[Source]:
-    """Open a path, standard input for "-", or what `memory_source` takes."""
+def open_table(
+    table: Any, options: ReadOptions, *, typed: bool = True, needed: Sequence[str] = ()
+) -> Iterator[Source]:
+    """Open a path, standard input for "-", or what `memory_source` takes.
+
+    Of a workbook's sheets, the only one with the columns `needed` is read.
+    """
     with ExitStack() as stack:
         if isinstance(table, str | os.PathLike):
             name = "Standard input" if str(table) == "-" else str(table)
             file = stack.enter_context(_open(table))
             with _reporting_damage(name):
-                source = _file_source(file, name, options, stack)
-            if file.seekable():  # On a pipe, an interrupt would have to wait for the writer.
-                source.batches = _read_ahead(source.batches, stack)
+                source = _file_source(file, name, options, needed, stack)
             source.batches = _rebatched(source.batches, name, _batch_rows(len(source.names)))
         else:
             source = memory_source(table, typed=typed or bool(options.skip_rows))
@@ -78,51 +93,69 @@ def _open(table: str | os.PathLike) -> IO[bytes]:
     return path.open("rb")
 
 
-def _file_source(file: Any, name: str, options: ReadOptions, stack: ExitStack) -> Source:
-    for wrappings in range(_MOST_WRAPPINGS + 1):
-        file = stack.enter_context(io.BufferedReader(file))  # It can peek, even into a pipe.
-        start = file.peek(64)
-        if unpack := _by_signature(_UNPACKERS, start):
-            file = unpack(file)
-        elif read := _by_signature(_BINARY_FORMS, start):
-            if wrappings or not file.seekable():  # These forms cannot be read from start to end.
-                file = io.BytesIO(file.read())
-            if not (start.startswith(b"PK") and (member := _archived_table(file, name))):
-                file.seek(0)
-                return read(file, name, options)
-            file = stack.enter_context(zipfile.ZipFile(file)).open(member)
-        else:
-            return _text_source(file, name, options)
-    raise InputError(f"{name} is packed too many times over. Unpack it first.")
+def _file_source(
+    file: Any, name: str, options: ReadOptions, needed: Sequence[str], stack: ExitStack
+) -> Source:
+    file, is_packed = io.BufferedReader(file), True  # It can peek, even into a pipe.
+    stack.enter_context(file)
+    if unpack := _by_signature(_UNPACKERS, file):
+        file = stack.enter_context(io.BufferedReader(unpack(file)))
+    elif file.peek(4).startswith(b"PK\x03\x04"):
+        file = stack.enter_context(io.BufferedReader(_unzipped(file, name)))
+    else:
+        is_packed = False
+    if not (form := _by_signature(_BINARY_FORMS, file)):
+        return _text_source(file, name, options)
+    if is_packed or not file.seekable():  # These forms cannot be read from start to end.
+        file = io.BytesIO(file.read())
+    if form == "workbook":
+        return workbook_source(file, name, options, needed)
+    if form == "parquet":
+        return _parquet_source(file, name)
+    return package_source(form, file, name, options)
 
 
-def _by_signature(choices: dict[bytes, Any], start: bytes) -> Any:
+def _by_signature(choices: dict[bytes, Any], file: io.BufferedReader) -> Any:
+    start = file.peek(512)
     return next((each for signature, each in choices.items() if re.match(signature, start)), None)
 
 
-def _text_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
-    texts = text_blocks(iter(partial(file.read, _BLOCK_BYTES), b""), name, options)
-    head = ""
-    while len(head) < _HEAD_CHARACTERS and (text := next(texts, "")):
-        head += text
-    parse = arff_source if is_arff(head) else delimited_source
-    return parse(chain([head], texts), name, options)
-
-
-def _archived_table(file: IO[bytes], name: str) -> str | None:
-    """The one file in a ZIP archive, unless the archive is a workbook."""
-    try:
-        members = zipfile.ZipFile(file).namelist()
-    except zipfile.BadZipFile:
-        return None
-    if {"[Content_Types].xml", "content.xml"} & set(members):
-        return None
+def _unzipped(file: Any, name: str) -> Any:
+    """The one file in a ZIP archive. A workbook stays as it is, and so does what is damaged."""
+    file = file if file.seekable() else io.BytesIO(file.read())
+    members = zipfile.ZipFile(file).namelist() if zipfile.is_zipfile(file) else None
+    file.seek(0)
+    if members is None or {"[content_types].xml", "content.xml"} & set(map(str.lower, members)):
+        return file
     members = [each for each in members if not re.search(r"/$|^__MACOSX/|\.DS_Store$", each)]
     if len(members) != 1:
         raise InputError(
             f"{name} is an archive of {listed(members) or 'nothing'}. Unpack it first."
         )
-    return members[0]
+    return zipfile.ZipFile(file).open(members[0])
+
+
+def _text_source(file: io.BufferedReader, name: str, options: ReadOptions) -> Source:
+    if form := _by_signature(_NO_TABLES, file):
+        raise InputError(f"{name} is {form}. Save the table as CSV, Parquet or Excel.")
+    if not options.encoding and re.match(_CONTROL_BYTES, file.peek(512)):
+        advice = options.advice("If it is UTF-16 text", "encoding")
+        raise InputError(f"{name} is a binary file, or is compressed twice.", *advice)
+    text = Text(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
+    head = next(texts := iter(text), "")
+    if is_json(head):
+        source = json_source(chain([head], texts), name, options)
+    else:
+        parse = arff_source if is_arff(head) else delimited_source
+        source = parse(whole_lines(chain([head], texts), name), name, options)
+
+    def batches(parsed: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in parsed:
+            source.encoding = text.guess  # The first byte outside ASCII may come late.
+            yield batch
+
+    source.encoding, source.batches = text.guess, batches(source.batches)
+    return source
 
 
 @contextmanager
@@ -133,16 +166,6 @@ def _reporting_damage(name: str) -> Iterator[None]:
     except (EOFError, OSError, pa.ArrowException, *packing) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} is damaged or cut short: {cause}") from None
-
-
-def _read_ahead(batches: Iterator[Batch], stack: ExitStack) -> Iterator[Batch]:
-    """Arrow splits the next batch on a second thread while this one is used."""
-    pool = stack.enter_context(ThreadPoolExecutor(1))
-    fetch = partial(copy_context().run, lambda: next(batches, None))  # With our warning filters.
-    coming = pool.submit(fetch)
-    while (batch := coming.result()) is not None:
-        coming = pool.submit(fetch)
-        yield batch
 
 
 def _batch_rows(width: int) -> int:
@@ -163,10 +186,13 @@ def _rebatched(batches: Iterator[Batch], name: str, size: int) -> Iterator[Batch
         yield joined(waiting)
 
 
-def _parquet_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
+def _parquet_source(file: IO[bytes], name: str) -> Source:
     import pyarrow.parquet as pq
 
-    parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    # In nanoseconds, Spark's timestamps would wrap round after the year 2262.
+    parquet = pq.ParquetFile(
+        file, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
     # pandas stores an index that has no name under a name of this form, and a range as its ends.
     names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
     indexes = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
@@ -186,13 +212,3 @@ def _parquet_source(file: IO[bytes], name: str, options: ReadOptions) -> Source:
             yield batch
 
     return Source(name, [clean(name) for name in (*names, *ranges)], batches())
-
-
-_BINARY_FORMS: dict[bytes, Callable[[IO[bytes], str, ReadOptions], Source]] = {
-    rb"PAR1\x15": _parquet_source,
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": workbook_source,
-    rb"\$FL[23]": partial(package_source, "sav"),
-    rb"<stata_dta>|[h-s][\x01\x02]\x01": partial(package_source, "dta"),
-    rb"\x00{12}\xc2\xea\x81\x60": partial(package_source, "sas7bdat"),
-    rb"HEADER RECORD\*{7}LIB": partial(package_source, "xport"),
-}

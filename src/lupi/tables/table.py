@@ -1,6 +1,6 @@
 """A whole table in memory, from which columns are picked by name and read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,8 @@ class Table:
         return different
 
     @classmethod
-    def open(cls, table: Any, options: ReadOptions) -> "Table":
-        with open_table(table, options) as source:
+    def open(cls, table: Any, options: ReadOptions, needed: Sequence[str] = ()) -> "Table":
+        with open_table(table, options, needed=needed) as source:
             return cls(source, options)
 
     def kinds(self, names: Iterable[str], text: Collection[str] = ()) -> dict[str, str]:

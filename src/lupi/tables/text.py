@@ -1,104 +1,117 @@
-"""A text file as blocks of whole lines, without going back, so that pipes work as files do."""
+"""A text file as blocks of characters, without going back, so that pipes work as files do."""
 
 import codecs
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
-import numpy as np
-from charset_normalizer import from_bytes
+import webencodings
 
-from lupi.cells.options import MAX_LINE_CHARACTERS, ReadOptions
-from lupi.messages import InputError, Option, note, quoted
+from lupi.cells.options import MAX_LINE_CHARACTERS
+from lupi.messages import InputError, Option, Quote, note, quoted
 
-_GUESSES = {"cp1252": "Windows-1252", "utf_16_le": "UTF-16", "utf_16_be": "UTF-16"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", *_GUESSES]
-_SCORED_BYTES = 2048
-_PLAIN_FOUR_BYTES = re.compile(rb"(?s)(C{4}|C\0C\0|\0C\0C)|.{4}".replace(b"C", rb"[a-zA-Z0-9\s,;]"))
-_ASK = ("pass ", Option("encoding"), " with its name, such as cp1251, shift_jis or gbk.")
+if sys.version_info < (3, 15):
+    from chardetng_py import detect
+
+    # With no country, it takes a lone £ for Polish and µg for Chinese.
+    _detect = partial(detect, allow_utf8=True, tld=b"uk")
+else:  # chardetng-py has no wheels. With more candidates, chardet misreads Windows-1252.
+    from chardet import detect
+
+    def _detect(sample: bytes) -> str:
+        return detect(sample, include_encodings=["utf-8", "cp1252"])["encoding"]
 
 
-def text_blocks(blocks: Iterator[bytes], name: str, options: ReadOptions) -> Iterator[str]:
+# The detector reads only 10 MB a second. No encoding has a byte below "0" inside a character.
+_SAMPLE = re.compile(rb"(?s)[\x80-\xff].{0,50000}[^\0-/]*")
+_ASK = ("pass ", Option("encoding"), " with its name, such as cp1250, shift_jis or utf-16.")
+
+
+class Text:
+    """Decodes blocks of bytes. `guess` is the encoding, once one other than UTF-8 is guessed."""
+
+    def __init__(self, blocks: Iterator[bytes], name: str, encoding: str | None) -> None:
+        self._blocks, self._name, self._given = blocks, name, encoding
+        self.guess: str | None = None
+
+    def __iter__(self) -> Iterator[str]:
+        for text in self._decoded():
+            if "\0" in text and not self._given:
+                note(f"{self._name}: dropped NUL bytes. If it is UTF-16 or UTF-32, ", *_ASK)
+            # NULs pad some exports, Ctrl-Z ends DOS files, and joined files keep their marks.
+            for mark in filter(text.__contains__, "\0\x1a\ufeff"):
+                text = text.replace(mark, "")
+            yield text
+
+    def _decoded(self) -> Iterator[str]:
+        for block in self._blocks:
+            if self._given or not block.isascii():
+                break
+            yield block.decode()
+        else:
+            return
+        block += next(self._blocks, b"")
+        sample = b"" if self._given else _sample(block)
+        encoding = _named(self._given) if self._given else _guessed(sample)
+        blocks = chain([block], self._blocks)
+        try:
+            if encoding.name.startswith("utf-32"):  # Its byte order mark starts as UTF-16's does.
+                yield from codecs.iterdecode(blocks, encoding.name)
+                return
+            guessed = encoding
+            texts, encoding = webencodings.iter_decode(blocks, guessed, "strict")
+            first = next(texts, "")
+            if not self._given and encoding.name != "utf-8":
+                self._announce(encoding.name, first, is_guess=encoding is guessed)
+            yield from chain([first], texts)
+        except UnicodeError as error:
+            data, at = getattr(error, "object", block), getattr(error, "start", 0)
+            near = data[max(at - 20, 0) : at + 10].decode("ascii", "replace")
+            raise InputError(
+                f"{self._name} is a binary file, or text that is not all {encoding.name} (near "
+                f"{quoted(near)}). Save it as UTF-8 or, if it is all in one other encoding, ",
+                *_ASK,
+            ) from None
+
+    def _announce(self, encoding: str, text: str, is_guess: bool) -> None:
+        self.guess = encoding if is_guess else None
+        start = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
+        words = re.split(r'[\t\r\n ,;|"]', text[max(start - 20, 0) : start + 40])
+        word = next((word for word in words if not word.isascii()), "")
+        doubt = Quote(f" If {quoted(word)} looks wrong, ", " If its words look wrong, ")
+        note(f"{self._name} is read as {encoding} text.", *((doubt, *_ASK) if is_guess else ()))
+
+
+def _sample(block: bytes) -> bytes:
+    found = _SAMPLE.search(block)
+    return block[max(found.start() - 100, 0) : found.end() + 1] if found else block
+
+
+def _guessed(sample: bytes) -> webencodings.Encoding:
+    name = _detect(sample)
+    return webencodings.lookup(name) or _named(name)
+
+
+def _named(name: str) -> webencodings.Encoding:
+    try:
+        b" ".decode(name, "replace")  # Some codecs, such as base64, are not of text.
+    except (LookupError, UnicodeError):
+        raise InputError(f"Unknown encoding {quoted(name)}: ", *_ASK) from None
+    return webencodings.Encoding((codec := codecs.lookup(name)).name, codec)
+
+
+def whole_lines(texts: Iterable[str], name: str) -> Iterator[str]:
+    """The same text in blocks that end where a line does."""
     rest = ""
-    for text in _decoded(blocks, name, options.encoding):
-        # NULs pad fixed-width exports, Ctrl-Z ends DOS files, and joined files keep their marks.
-        for mark in filter(text.__contains__, "\0\x1a\ufeff"):
-            text = text.replace(mark, "")
+    for text in texts:
         text = rest + text
-        end = 1 + max(last := text.rfind("\n"), text.rfind("\r", last + 1, -1))
-        if len(rest := text[end:]) > MAX_LINE_CHARACTERS:
+        if len(text) > MAX_LINE_CHARACTERS and not re.search("[\r\n]", text[:MAX_LINE_CHARACTERS]):
             raise InputError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters.")
+        end = 1 + max(last := text.rfind("\n"), text.rfind("\r", last + 1, -1))
+        rest = text[end:]
         if end:
             yield text[:end]
     if rest:
         yield rest + "\n"
-
-
-def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[str]:
-    line, encoding, is_open = 1, "", True
-    for block in chain(blocks, [b""]):
-        if not encoding or (is_open and not block.isascii()):
-            if not block.isascii():  # Its first such line may end in the next block.
-                block += next(blocks, b"")
-            encoding = _encoding(block, name, given)
-            # ASCII reads alike in UTF-8 and Windows-1252, so a later block may have to tell.
-            is_open = encoding == "utf_8" and block.isascii()
-            decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            yield decoder.decode(block, final=not block)
-        except UnicodeError as error:
-            line += block.count(b"\n", 0, getattr(error, "start", 0))
-            if not given and encoding in _GUESSES:
-                raise _unreadable(name, line) from None
-            raise InputError(
-                f"{name}, row {line}: the text is not valid {encoding.replace('_', '-')}. "
-                "Save the file again as UTF-8 or, if it is all in one other encoding, ",
-                *_ASK,
-            ) from None
-        line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-
-
-def _unreadable(name: str, line: int | None = None) -> InputError:
-    where = f" (see row {line})" if line else ""
-    return InputError(
-        f"{name} is a binary file, or text that is neither Unicode nor Windows-1252{where}. "
-        "If it is text, ",
-        *_ASK,
-    )
-
-
-def _start(block: bytes, size: int) -> bytes:
-    """At least ``size`` bytes, ending where no encoding can be in the middle of a character."""
-    ends = range(size + -size % 4, len(block), 4)
-    return block[: next((end for end in ends if block[end - 2 : end].isascii()), len(block))]
-
-
-def _encoding(block: bytes, name: str, given: str | None) -> str:
-    # The sample ends with the first line outside ASCII, lest a later stray byte rule out UTF-8.
-    line = None if block.isascii() else re.search(rb"[\x80-\xff][^\r\n]*", block)
-    head, sample = _start(block, 1), _start(block, line.end() if line else 1)
-    # The library scores prose, and to it emoji look better as Windows-1252. So it scores the
-    # table's plain letters and digits, put in after any byte order mark. The rest need only decode.
-    plain = b"".join(_PLAIN_FOUR_BYTES.findall(block, 0, _SCORED_BYTES))
-    plain *= _SCORED_BYTES // max(len(plain), 1)
-    match = from_bytes(
-        head + plain + sample[len(head) :],
-        steps=1,
-        chunk_size=max(len(plain), 1),
-        threshold=np.inf,
-        language_threshold=np.inf,
-        cp_isolation=_ENCODINGS,
-    ).best()
-    if given and not (match and match.bom):
-        try:
-            b" ".decode(given, "replace")
-        except (LookupError, UnicodeError):
-            raise InputError(f"Unknown encoding {quoted(given)}: ", *_ASK) from None
-        return given
-    if match is None:
-        raise _unreadable(name)
-    if form := _GUESSES.get(match.encoding):
-        words = re.split(r'[\s,;|"\0]', sample.decode(match.encoding, "replace"))
-        word = max(words, key=lambda word: (not word.isascii(), len(word)))
-        note(f"{name} is read as {form} text. If {quoted(word)} looks wrong, ", *_ASK)
-    return match.encoding

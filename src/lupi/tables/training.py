@@ -92,7 +92,7 @@ def read_training_table(
 ) -> TrainingTable:
     """`table` is a path, a data frame, an Arrow table or a list of dicts."""
     options = options or ReadOptions()
-    main = Table.open(table, options)
+    main = Table.open(table, options, [roles.target])
     second = open_hidden_file(roles.hidden_file, roles.hidden_sheet, options) if roles.key else None
     plan = Assignment.of(roles, main, second)
     wanted = [plan.target, *plan.visible, *plan.hidden, *filter(None, [plan.time])]

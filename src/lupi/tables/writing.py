@@ -14,7 +14,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupi.atomic import atomic_write
+from lupi.atomic import GZIP, PARQUET, TEXT, WORKBOOK, atomic_write, check_writable
 from lupi.cells.options import check_choice
 from lupi.messages import InputError
 
@@ -41,6 +41,9 @@ def write_table(
     if as_json and suffix == ".xlsx":
         raise InputError(f"{path} cannot be both JSON and a workbook. Give it the ending .jsonl.")
     check_choice("excel", excel, ["point", "comma"])
+    if path:
+        kinds = {".gz": GZIP, ".xlsx": WORKBOOK, ".parquet": TEXT if as_json else PARQUET}
+        check_writable(path, kinds.get(path.suffix.lower(), TEXT))
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomic_write(path)) if path else sys.stdout.buffer
         if name.endswith(".gz"):
