@@ -29,11 +29,12 @@ def students(seed=0):
     return X, ability + noise[2], hidden[:ROWS]
 
 
-def fit(make, X, y, hidden, **rows):
+def fit(make, X, y, hidden, labels="auto", **rows):
     """The model, and its warnings about the hidden columns."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model = make().fit(X[:ROWS], np.where(LATE, np.nan, y[:ROWS]), hidden=hidden, **rows)
+        model = make(labels=labels)
+        model.fit(X[:ROWS], np.where(LATE, np.nan, y[:ROWS]), hidden=hidden, **rows)
     return model, [str(w.message) for w in caught if w.category is HiddenInformationWarning]
 
 

@@ -24,6 +24,11 @@ class AutoClassifier(HiddenClassifier, AutoEstimator):
     ----------
     use_hidden : bool, default=True
         False switches the hidden members off and changes nothing else: the baseline for a gain.
+    labels : {"auto", "random", "chosen", "late"}, default="auto"
+        Why some rows have no label. "chosen": the rows to label were picked by their columns, and
+        predictions are corrected to hold for all the rows. "late": the unlabelled rows are the
+        latest, and may have drifted. "auto" tells "random" from "chosen", and raises ValueError if
+        it cannot tell a choice from spoilt hidden values.
     random_state : int, RandomState or None, default=0
         Decides the folds, the kernels' landmarks and the trees' columns. The number of
         threads never changes the model.
@@ -34,6 +39,8 @@ class AutoClassifier(HiddenClassifier, AutoEstimator):
         The labels, sorted.
     n_features_in_, feature_names_in_
         As in scikit-learn.
+    labelling_ : str
+        "random", "chosen" or "late": how the fit took the labels. A model file does not hold it.
     students_ : list of dict
         The rows of `summary()`.
     """

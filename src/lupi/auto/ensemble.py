@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from lupi.auto.basis import KernelScores, weighted_sum
+from lupi.auto.choice import offset_to_mean
 from lupi.auto.members import Member, kernel_members, large_members
 from lupi.auto.rows import FoldedRows
 from lupi.model_selection.calibration import AffineCalibration, fit_weights, without_the_misleading
 from lupi.predictors.terms import Sum, Term
 from lupi.predictors.trees import Trees, joined
 from lupi.solvers.arrays import Floats
+
+_AVERAGED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class Ensemble:
             terms.append(replace(self.trees, weights=scale * self.trees.weights))
         return Sum(tuple(terms))
 
+    def with_mean(self, mean: Floats) -> "Ensemble":
+        """With the intercepts at which the predictions for all the rows have this mean."""
+        rows = self.rows
+        chosen = rows.sample(np.ones(len(rows.key), dtype=bool), _AVERAGED_ROWS)
+        scores = self.scores()(rows.X[chosen])
+        offset = offset_to_mean(scores, rows.weight[chosen], mean, rows.likelihood)
+        smooth = replace(self.smooth, intercept=self.smooth.intercept + offset)
+        return replace(self, smooth=smooth, held_out=self.held_out + offset)
+
     def records(self, loss_name: str, losses: Floats) -> list[dict[str, Any]]:
         """The rows of a summary."""
         return [
@@ -47,7 +59,7 @@ def fit_ensemble(rows: FoldedRows, seed: int) -> Ensemble:
     kernels, teachers = kernel_members(rows)
     hidden_share = sum(member.prior for member in kernels if member.uses_hidden)
     members = kernels + large_members(rows, teachers, hidden_share, seed)
-    targets, weight = rows.targets[rows.validation], rows.weight[rows.validation]
+    targets, weight = rows.targets[rows.validation], rows.label_weight[rows.validation]
     prior = np.array([member.prior for member in members])
 
     # The kernel members give least-squares scores, which one calibration turns into logits.
@@ -82,7 +94,7 @@ def fit_ensemble(rows: FoldedRows, seed: int) -> Ensemble:
     losses = [rows.likelihood.loss(each, targets, weight / weight.sum()) for each in held_out]
     taught = any(member.uses_hidden for member, w in zip(members, weights, strict=True) if w)
     lone = rows.lone_columns(rows.has_target if taught else rows.labelled)
-    return Ensemble(
+    ensemble = Ensemble(
         rows,
         weighted_sum(smooth).holding(*lone),
         joined(trees) if trees else None,
@@ -91,6 +103,7 @@ def fit_ensemble(rows: FoldedRows, seed: int) -> Ensemble:
         weights / weights.sum(),
         np.array(losses),
     )
+    return ensemble if rows.mean is None else ensemble.with_mean(rows.mean)
 
 
 def _held_out_logits(
@@ -104,7 +117,7 @@ def _held_out_logits(
     logits = calibration(scores)
     if rows.n_free == 1:
         return logits
-    targets, weight = rows.targets[rows.validation], rows.weight[rows.validation]
+    targets, weight = rows.targets[rows.validation], rows.label_weight[rows.validation]
     for train in (each[rows.validation] for each in rows.training_sets[:-1]):
         others = AffineCalibration.fit(expected[train], targets[train], weight[train])
         logits[:, ~train] += others(scores[:, ~train])

@@ -8,10 +8,12 @@ import numpy as np
 
 from lupi.auto.basis import KernelScores, variances
 from lupi.auto.rows import FoldedRows, SoftTargets
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.glm import solve_glm
 
+LINEAR_NAMES = {CLASSIFICATION: "logistic", REGRESSION: "linear"}
 # For columns whose variances sum to 1. Squared error curves more than the log loss does.
-_PENALTIES_FOR_CLASSES, _PENALTIES_FOR_NUMBERS = np.logspace(1, -3, 7), np.logspace(2, -2, 7)
+_PENALTIES = {CLASSIFICATION: np.logspace(1, -3, 7), REGRESSION: np.logspace(2, -2, 7)}
 # The least fall in the held-out loss, in nats, that is worth a smaller penalty.
 _PROGRESS = 0.1
 # Columns past this many are taken to be correlated with the others, in scaling the solver's steps.
@@ -28,20 +30,20 @@ def fit_linear(rows: FoldedRows, targets_by_fold: list[SoftTargets]) -> list[Ker
     unit = np.sqrt(min(rows.X.shape[1], _INDEPENDENT_COLUMNS) / variance)
 
     def solve(soft: SoftTargets, penalty: float, start: KernelScores) -> KernelScores:
-        train = rows.X[soft.train], soft.targets[soft.train], rows.weight[soft.train]
+        train = rows.X[soft.train], soft.targets[soft.train], soft.weight[soft.train]
         first = start.linear, start.intercept
         return KernelScores(*solve_glm(*train, likelihood, penalty * variance, first, unit))
 
-    constant = likelihood.constant(whole.targets[whole.train], rows.weight[whole.train])
+    constant = likelihood.constant(whole.targets[whole.train], whole.weight[whole.train])
     models = [KernelScores(np.zeros((rows.X.shape[1], len(constant))), constant)] * len(folds)
-    penalties = _PENALTIES_FOR_NUMBERS if rows.is_numeric else _PENALTIES_FOR_CLASSES
-    n_held_out = sum(rows.count(soft.held_out) for soft in folds)
+    penalties = _PENALTIES[rows.target.task]
+    n_held_out = sum(soft.weight[soft.held_out].sum() for soft in folds)
     chosen, least = penalties[0], np.inf
     for penalty in penalties:
         tried = [solve(soft, penalty, start) for soft, start in zip(folds, models, strict=True)]
         loss = sum(
-            likelihood.loss(model(rows.X[held_out]), targets[held_out], rows.weight[held_out])
-            for model, (_, held_out, targets) in zip(tried, folds, strict=True)
+            likelihood.loss(model(rows.X[held_out]), targets[held_out], weight[held_out])
+            for model, (_, held_out, targets, weight) in zip(tried, folds, strict=True)
         )
         nats = likelihood.in_nats(loss, n_held_out)
         if nats > least - _PROGRESS:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lupi.auto.basis import KernelScores, scores_of_each, weighted_sum
-from lupi.auto.linear import fit_linear
+from lupi.auto.linear import LINEAR_NAMES, fit_linear
 from lupi.auto.rows import FoldedRows, SoftTargets
 from lupi.auto.students import KernelStudents, hidden_view
 from lupi.auto.teachers import Teachers, TeacherTrainer
@@ -28,7 +28,7 @@ _LINEAR, _TREES = 0.25, 0.4
 # The selective kernel's share of each pair of kernel students.
 _SELECTIVE_SHARE = 0.6
 # Below this probability that the hidden columns bear on the label, they are left out.
-_LEAST_TRUST = 0.2
+_LEAST_PROBABILITY = 0.2
 # The odds of a teacher's students against the plain ones: with labelled rows alone, and what is
 # added as the share of unlabelled rows goes to 1. Past _FEW_LABELS they fall as a power.
 _TEACHER_ODDS, _UNLABELLED_ODDS = 2, 6
@@ -57,7 +57,7 @@ class _Student(NamedTuple):
 
 
 def kernel_members(everyone: FoldedRows) -> tuple[list[Member], Teachers | None]:
-    """Members whose priors sum to 1, and the teachers if any were trusted."""
+    """Members whose priors sum to 1, and the teachers if the hidden columns bear on the label."""
     rows = everyone.thinned(_KERNEL_ROWS)
     students = KernelStudents(rows)
     hidden, teachers = _hidden_kernel_students(rows, students)
@@ -77,13 +77,15 @@ def large_members(
         # Where one fold is enough, its teacher has rows enough to serve the final students too.
         means = list(teachers.means(rows))
         means = means[:1] * 2 if rows.n_held_out == 1 else means
-        targets_by_fold = rows.targets_by_fold(rows.has_target, means)
+        targets_by_fold = rows.targets_by_fold(rows.has_target, means, rows.weight)
         members += _large_pair(rows, trees, targets_by_fold, True, hidden_share)
     return members
 
 
 def _from_labels(rows: FoldedRows) -> list[SoftTargets]:
-    return rows.targets_by_fold(rows.labelled, [rows.targets] * len(rows.training_sets))
+    return rows.targets_by_fold(
+        rows.labelled, [rows.targets] * len(rows.training_sets), rows.label_weight
+    )
 
 
 def _hidden_kernel_students(
@@ -96,11 +98,13 @@ def _hidden_kernel_students(
         two_stage = (
             TwoStageStudent(rows, students, hidden) if TwoStageStudent.can_learn(rows) else None
         )
-        if two_stage is None or two_stage.trust < _LEAST_TRUST:
+        if two_stage is None or two_stage.probability < _LEAST_PROBABILITY:
             return [], None
-        return [_Student(_TWO_STAGE, two_stage.trust * _TWO_STAGE_ALONE, two_stage.train())], None
+        return [
+            _Student(_TWO_STAGE, two_stage.probability * _TWO_STAGE_ALONE, two_stage.train())
+        ], None
     trainer = TeacherTrainer(rows, students, hidden)
-    if trainer.trust < _LEAST_TRUST:
+    if trainer.probability < _LEAST_PROBABILITY:
         return [], None
 
     teachers, strength = trainer.train(
@@ -109,7 +113,7 @@ def _hidden_kernel_students(
     # A teacher trades variance for bias, and more labels leave less variance to trade.
     odds = strength * (_TEACHER_ODDS + _UNLABELLED_ODDS * rows.unlabelled_share)
     odds *= min(1, _FEW_LABELS / rows.count(rows.labelled)) ** _DECAY
-    share = trainer.trust * odds / (1 + odds)
+    share = trainer.probability * odds / (1 + odds)
     members = []
     if TwoStageStudent.can_learn(rows):
         models = TwoStageStudent(rows, students, hidden).train()
@@ -135,9 +139,9 @@ def _distilled_pair(
     given = teachers.visible(labelled_share)
     known = scores_of_each(given, rows.X)
     rest = list(teachers.scores(rows) - known)
-    pair = _kernel_pair(students, rows.targets_by_fold(rows.has_target, rest), prior)
+    pair = _kernel_pair(students, rows.targets_by_fold(rows.has_target, rest, rows.weight), prior)
     fitted = scores_of_each(pair[0].models, rows.X[rows.labelled]) + known[:, rows.labelled]
-    corrections = students.of_residuals(rows.labelled, list(fitted))
+    corrections = students.of_residuals(rows.labelled, list(fitted), rows.label_weight)
     for student in pair:
         student.models[:] = [
             weighted_sum([(model, 1.0), (part, 1.0), (correction, labelled_share)])
@@ -173,10 +177,10 @@ def _large_pair(
         held_out[soft.held_out] = model.held_out
 
     def without_fold(fold: int) -> BoostedTrees:
-        (usable, _, targets), own = targets_by_fold[-1], rows.fold == fold
-        return students.boost(SoftTargets(usable & ~own, usable & own, targets), fold)
+        (usable, _, targets, weight), own = targets_by_fold[-1], rows.fold == fold
+        return students.boost(SoftTargets(usable & ~own, usable & own, targets, weight), fold)
 
-    name = "linear" if rows.is_numeric else "logistic"
+    name = LINEAR_NAMES[rows.target.task]
     linear = _Student(name, prior * _LINEAR, fit_linear(rows, targets_by_fold))
     return [
         _member(rows, linear, uses_hidden=hidden),

@@ -25,7 +25,7 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
 
     Each student is fitted once to the labels and once to a teacher that sees the hidden columns,
     on labelled and unlabelled rows alike. The loss is squared error, so a prediction is a mean.
-    The target's unit does not matter. A few values far outside the rest are drawn in for
+    The target's unit does not matter. A few values far outside the rest are winsorized for
     training, with a note.
 
     X and `hidden` may be raw data frames, with text, categories, dates and missing cells.
@@ -34,6 +34,11 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
     ----------
     use_hidden : bool, default=True
         False leaves out the teacher's students and changes nothing else: the baseline for a gain.
+    labels : {"auto", "random", "chosen", "late"}, default="auto"
+        Why some rows have no label. "chosen": the rows to label were picked by their columns, and
+        predictions are corrected to hold for all the rows. "late": the unlabelled rows are the
+        latest, and may have drifted. "auto" tells "random" from "chosen", and raises ValueError if
+        it cannot tell a choice from spoilt hidden values.
     random_state : int, RandomState or None, default=0
         Decides the folds, the kernels' landmarks and the trees' columns. The number of
         threads never changes the model.
@@ -42,6 +47,8 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
     ----------
     n_features_in_, feature_names_in_
         As in scikit-learn.
+    labelling_ : str
+        "random", "chosen" or "late": how the fit took the labels. A model file does not hold it.
     students_ : list of dict
         The rows of `summary()`.
     """
@@ -73,17 +80,17 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
             raise ValueError("AutoRegressor needs at least 2 labelled rows, but got 1 sample.")
         y, weight = data.target.values[labelled], data.weight[labelled]
         standardized = np.full(len(data), np.nan)
-        standardized[labelled], centre, scale = _standardize(_draw_in_outliers(y, weight), weight)
+        standardized[labelled], centre, scale = _standardize(_winsorized(y, weight), weight)
         encoder, ensemble = self._fit_ensemble(replace(data, target=NumberTarget(standardized)))
         self.students_ = ensemble.records("rmse", scale * np.sqrt(2 * ensemble.losses))
         checked = ensemble.rows.validation
-        held_out, count = centre + scale * ensemble.held_out[:, 0], ensemble.rows.count(checked)
-        truth, weight = data.target.values[checked], data.target.score_weight(data.weight)[checked]
+        truth, weight = data.target.values[checked], ensemble.rows.label_weight[checked]
+        held_out, count = centre + scale * ensemble.held_out[:, 0], weight.sum().round(6)
         link = Conformal.fit(truth, held_out, weight, count, data.target.limits)
         return Predictor(ensemble.scores(scale, centre), link, encoder)
 
 
-def _draw_in_outliers(y: Floats, weight: Floats) -> Floats:
+def _winsorized(y: Floats, weight: Floats) -> Floats:
     """Under squared error, one mistyped value would decide the whole model.
 
     The bulk is all but the most extreme distinct values, whose share falls as their number grows.
@@ -98,18 +105,18 @@ def _draw_in_outliers(y: Floats, weight: Floats) -> Floats:
     outside = (y < fences[0]) | (y > fences[1])
     if not outside.any() or np.average(outside, weights=weight).round(9) > _MOST_OUTLIERS:
         return y
-    drawn_in = np.clip(y, *fences)
-    worst = np.abs(y - drawn_in).argmax()
+    winsorized = np.clip(y, *fences)
+    worst = np.abs(y - winsorized).argmax()
     note(
         f"The target is far outside its other values in {counted(int(outside.sum()), 'row')}, "
-        f"which training draws in: {y[worst]:.6g} counts as {drawn_in[worst]:.6g}. If such values "
-        "are mistakes, correct them. If the target has a long tail, consider its logarithm."
+        f"which training winsorizes: {y[worst]:.6g} counts as {winsorized[worst]:.6g}. If such "
+        "values are mistakes, correct them. If the target has a long tail, consider its logarithm."
     )
-    return drawn_in
+    return winsorized
 
 
 def _standardize(y: Floats, weight: Floats) -> tuple[Floats, float, float]:
-    """The standardized values, their mean and their deviation, which is 0 for a constant."""
+    """The standardized values, their mean and standard deviation, which is 0 for a constant."""
     span = np.ptp(y)
     if span == 0:
         note(f"The target is {y[0]:.6g} in every labelled row, so that is the only prediction.")

@@ -17,8 +17,8 @@ _NO_VARIANCE = 1e-20
 _SCEPTICISM = 2.0
 
 
-def trust(log_bayes_factor: float) -> float:
-    """The probability of the richer of two models."""
+def posterior_probability(log_bayes_factor: float) -> float:
+    """Of the richer of two models."""
     return float(expit(log_bayes_factor - _SCEPTICISM))
 
 

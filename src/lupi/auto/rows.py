@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from lupi.auto.basis import checksums
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.likelihoods import Likelihood
 from lupi.core.target import Target
@@ -26,11 +27,12 @@ _ONE_FOLD_ROWS, _OF_EACH_CLASS, _GROUPS = 40_000, 500, 500
 
 
 class SoftTargets(NamedTuple):
-    """What a student trains on and is checked on. `targets` has a row for each of all the rows."""
+    """What a student trains on and is checked on. The arrays cover all the rows."""
 
     train: Mask
     held_out: Mask
     targets: Floats
+    weight: Floats
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class FoldedRows:
     fold: Indices
     n_folds: int
     n_held_out: int  # The folds that are held out in turn are the first so many.
+    mean: Floats | None = None  # of the targets over all the rows, if the labels were chosen
 
     @classmethod
     def arrange(
@@ -53,14 +56,16 @@ class FoldedRows:
     ) -> "FoldedRows":
         """The rows of `data` without their hidden values. X is their encoded visible columns.
 
-        `together` are the groups once twins have joined them. They decide the folds and nothing
-        else, since a row that is listed twice does not make a subject with two rows.
+        `together` are the groups once duplicate rows have joined them. They only decide the folds,
+        since a row that is listed twice does not make a subject with two rows.
         """
         target, labelled = data.target, data.labelled
         key = row_keys(X, labelled, rng)
         if together is not None and data.groups is None:
             key, together = key[np.unique(together, return_index=True)[1]][together], None
-        n_distinct = len(np.unique((key + 1j * target.values)[labelled]))
+        halves, values = _halves(X, data), target.values.astype(float)
+        key[halves[1]], values[halves] = key[halves[0]], -2
+        n_distinct = len(np.unique((key + 1j * values)[labelled]))
         weight = data.weight * (n_distinct / data.weight[labelled].sum())
         n_folds = _FOLDS if n_distinct < _MANY_LABELS else _FEWER_FOLDS
         fold = assign_folds(key, target, weight, n_folds, together)
@@ -74,9 +79,13 @@ class FoldedRows:
     def labelled(self) -> Mask:
         return self.target.labelled
 
-    @property
-    def is_numeric(self) -> bool:
-        return self.target.classes is None
+    @cached_property
+    def label_weight(self) -> Floats:
+        """With these, the labelled rows stand for all. Their sum is an effective count."""
+        if self.target.ipw is None:
+            return self.weight
+        weight = self.target.score_weight(self.weight)
+        return weight * (weight.sum() / (weight @ self.target.ipw))
 
     @property
     def likelihood(self) -> Likelihood:
@@ -118,10 +127,12 @@ class FoldedRows:
         """The share of the rows with hidden information that have no label."""
         return float(self.weight @ (self.observed & ~self.labelled) / (self.weight @ self.observed))
 
-    def targets_by_fold(self, usable: Mask, targets: list[Floats]) -> list[SoftTargets]:
+    def targets_by_fold(
+        self, usable: Mask, targets: list[Floats], weight: Floats
+    ) -> list[SoftTargets]:
         """For each training set, its own targets on its `usable` rows."""
         return [
-            SoftTargets(usable & train, usable & ~train, own)
+            SoftTargets(usable & train, usable & ~train, own, weight)
             for train, own in zip(self.training_sets, targets, strict=True)
         ]
 
@@ -142,6 +153,10 @@ class FoldedRows:
         chosen = np.zeros_like(mask)
         chosen[rows[np.argsort(~self.labelled[rows], kind="stable")[:size]]] = True
         return chosen
+
+    def sample(self, mask: Mask, size: int) -> Mask:
+        """A random `size` of the distinct rows in `mask`, with their copies."""
+        return mask & (self.key <= np.unique(self.key[mask])[:size][-1])
 
     def lone_columns(self, mask: Mask) -> tuple[Mask, Floats]:
         """The columns in which all but at most one of these rows agree, and the values agreed on.
@@ -190,5 +205,17 @@ def _has_all_kinds(chosen: Mask, data: TrainingData) -> bool:
     chosen = chosen & data.labelled
     if data.groups is not None and len(np.unique(data.groups[chosen])) < _GROUPS:
         return False
-    indicators = data.target.matrix[chosen]
-    return data.target.classes is None or indicators.sum(axis=0).min() >= _OF_EACH_CLASS
+    return all(count >= _OF_EACH_CLASS for count in data.target.take(chosen).class_counts.values())
+
+
+def _halves(X: Matrix, data: TrainingData) -> Indices:
+    """Two lists of rows, which pair into soft labels: one row in one group, with two labels."""
+    if data.groups is None or not np.ptp(data.groups[data.labelled]):
+        return np.empty((2, 0), dtype=np.intp)
+    _, cell, sizes = np.unique(
+        data.groups + 1j * checksums(X), return_inverse=True, return_counts=True
+    )
+    paired = np.flatnonzero(sizes[cell] == 2)
+    pairs = paired[np.argsort(cell[paired], kind="stable")].reshape(-1, 2).T
+    first, second = data.target.values[pairs]
+    return pairs[:, data.labelled[pairs].all(axis=0) & (first != second)]

@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 from scipy.special import softmax
 
 from lupi.auto.basis import NARROW, Basis, variances
-from lupi.auto.estimator import _HIDDEN, _VISIBLE, _dense_if_narrow, _one_blas_thread
+from lupi.auto.encoding import HIDDEN, VISIBLE, dense_if_narrow, one_blas_thread
 from lupi.auto.ridge import Ridge
 from lupi.auto.rows import FEWEST_ROWS, Mask
 from lupi.core.data import TrainingData
@@ -57,13 +57,11 @@ class Student:
 def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count: int) -> Indices:
     """`target` is None if the labels are too few to make one. That of `data` is not read."""
     rng = np.random.default_rng(0)
-    with _one_blas_thread():
-        visible = _components(_encoded(data.X, _VISIBLE), _STUDENT, rng)
+    with one_blas_thread():
+        visible = _components(_encoded(data.X, VISIBLE), _STUDENT, rng)
         observed, hidden = np.flatnonzero(data.has_hidden), np.zeros((len(data), 0))
         if len(observed):
-            known = _components(
-                _encoded(take_rows(data.hidden, observed), _HIDDEN), _OF_HIDDEN, rng
-            )
+            known = _components(_encoded(take_rows(data.hidden, observed), HIDDEN), _OF_HIDDEN, rng)
             hidden = np.zeros((len(data), known.shape[1]))
             hidden[observed] = known
         student = Student(visible)
@@ -104,7 +102,7 @@ def greedy_design(
 
 
 def _encoded(table: Matrix, how: dict[str, float]) -> Matrix:
-    return fit_robust_encoder(_dense_if_narrow(table), np.ones(table.shape[0]), **how)[1]
+    return fit_robust_encoder(dense_if_narrow(table), np.ones(table.shape[0]), **how)[1]
 
 
 def _components(values: Matrix, count: int, rng: np.random.Generator) -> Floats:

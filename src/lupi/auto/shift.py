@@ -30,6 +30,12 @@ _MOSTLY_TIED = 0.85
 _CARRIED_OVER = 0.5
 # The weight of the equation that holds the classes' shares to a sum of 1.
 _SUM_TO_ONE = 100.0
+# The bootstrap's draws, and the most rows in each.
+_BOOTSTRAP, _BOOTSTRAP_ROWS = 100, 500
+# Shapes that differ are expected to do so by this many times their sampling variance.
+_WIDER = 4.0
+# The log odds against a scale that was reversed, which changes the sign of the skewness.
+_REVERSED = 3.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,19 @@ class Samples:
 
     def centred(self, values: Floats) -> Floats:
         return values - np.transpose(self.sides) @ (self.shares @ values)
+
+    def difference(self, values: Floats) -> Floats:
+        """Each column's labelled mean less its unlabelled one."""
+        return (self.shares[0] - self.shares[1]) @ values
+
+    def standard_errors(self, values: Floats) -> Floats:
+        """Of those differences, if the samples come from one distribution."""
+        pooled = self.sizes @ self.shares / self.sizes.sum()
+        variance = pooled @ (values - pooled @ values) ** 2
+        return np.sqrt(variance * np.sum(1 / self.sizes) + 1e-20)
+
+    def z_scores(self, values: Floats) -> Floats:
+        return self.difference(values) / self.standard_errors(values)
 
     def quantiles(self, values: Floats, levels: Floats) -> Floats:
         """Of each column's labelled values."""
@@ -143,7 +162,7 @@ def difference_in_distribution(samples: Samples, values: Floats, level: float) -
     # Ridge shrinks what it explains, so the share that the visible columns may explain is doubled.
     ends = np.sort([0 * explained, 2 * explained], axis=0)
     found = np.maximum(found, log_p(difference - difference.clip(*ends), variance))
-    if samples.rows.is_numeric:
+    if not samples.rows.target.class_counts:
         return found
     by_class = samples.shares[0, :, None] * samples.rows.targets
     by_class = by_class[:, by_class.any(axis=0)]
@@ -152,6 +171,48 @@ def difference_in_distribution(samples: Samples, values: Floats, level: float) -
     system = np.vstack([of_classes, np.full(len(present), _SUM_TO_ONE)])
     mixture = nnls(system, np.append(means[1], _SUM_TO_ONE))[0]
     return np.maximum(found, log_p(means[1] - of_classes @ mixture, variance))
+
+
+def difference_in_shape(samples: Samples, column: Floats) -> float:
+    """A log Bayes factor against the samples' being one distribution in two units.
+
+    No change of unit alters the L-skewness or the L-kurtosis (Hosking, 1990). Their sampling
+    errors come from a bootstrap of the larger sample.
+    """
+    rng, counts = np.random.default_rng(0), samples.sizes.round(6).clip(2, _BOOTSTRAP_ROWS)
+    ordered = [
+        weighted_quantiles(column[side], _midpoints(int(count)) - 1e-9, share[side])
+        for side, share, count in zip(samples.sides, samples.shares, counts, strict=True)
+    ]
+    shapes, larger = [_l_moment_ratios(each[None])[0] for each in ordered], max(ordered, key=len)
+    draws = (np.sort(rng.choice(larger, (_BOOTSTRAP, len(each)))) for each in ordered)
+    covariances = [np.cov(_l_moment_ratios(each).T) + 1e-5 * np.eye(2) for each in draws]
+    factors = []
+    for signs, penalty in ((np.ones(2), 0.0), (np.array([-1.0, 1.0]), _REVERSED)):
+        difference = shapes[0] - signs * shapes[1]
+        covariance = covariances[0] + np.outer(signs, signs) * covariances[1]
+        chi_squared = difference @ np.linalg.solve(covariance, difference)
+        factors.append(chi_squared / 2 * _WIDER / (1 + _WIDER) - np.log1p(_WIDER) + penalty)
+    return float(min(factors))
+
+
+def _midpoints(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count
+
+
+def _l_moment_ratios(ordered: Floats) -> Floats:
+    """The L-skewness and L-kurtosis of each sorted row."""
+    legendre = np.polynomial.legendre.legvander(2 * _midpoints(ordered.shape[1]) - 1, 3)[:, 1:]
+    moments = (ordered - ordered[:, :1]) @ (legendre - legendre.mean(axis=0))
+    return moments[:, 1:] / np.maximum(moments[:, :1], 1e-300)
+
+
+def share_out_of_range(samples: Samples, column: Floats) -> float:
+    """The larger of the two samples' shares that lie outside the other's range."""
+    return max(
+        float(share @ ((column < column[other].min()) | (column > column[other].max())))
+        for share, other in zip(samples.shares, samples.sides[::-1], strict=True)
+    )
 
 
 def difference_in_relation(samples: Samples, values: Floats) -> tuple[Floats, float]:

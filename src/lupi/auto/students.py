@@ -17,7 +17,7 @@ _LANDMARKS_PER_HIDDEN_COLUMN, _HIDDEN_LANDMARKS = 16, 128
 # The multiples of the penalty that held-out groups may ask for.
 _RAISES = 4.0 ** np.arange(8)
 # The prior odds of each raise, for each row of a group after its first. Below the least, as where
-# the groups only hold a few twins together, none is tried.
+# the groups only hold a few duplicate rows together, none is tried.
 _ODDS_PER_ROW, _LEAST_ODDS = 0.1, 0.001
 
 
@@ -68,41 +68,44 @@ class KernelStudents:
             rows, _WIDE_LANDMARKS if rows.X.shape[1] > NARROW else _LANDMARKS
         )
         self.view = View(rows.X, rows.weight, landmarks, span, rows.has_target)
-        self._ridges: dict[bytes, Ridge] = {}
+        self._ridges: dict[tuple[bytes, bool], Ridge] = {}
 
-    def ridge(self, train: Mask) -> Ridge:
-        name = train.tobytes()
+    def ridge(self, train: Mask, weight: Floats) -> Ridge:
+        """`weight` is the rows' own, or their `label_weight`."""
+        name = train.tobytes(), weight is self._rows.weight
         if name not in self._ridges:
-            self._ridges[name] = Ridge(self.view.features[train], self._rows.weight[train])
+            self._ridges[name] = Ridge(self.view.features[train], weight[train])
         return self._ridges[name]
 
     def penalty(self, targets_by_fold: list[SoftTargets]) -> float:
         """One penalty for the targets of every fold and, last, of all the rows."""
-        train, _, targets = targets_by_fold[-1]
-        penalty, _ = self.ridge(train).evidence(targets[train], self._rows.n_free)
+        train, _, targets, weight = targets_by_fold[-1]
+        penalty, _ = self.ridge(train, weight).evidence(targets[train], self._rows.n_free)
         return (
             penalty if self._rows.groups is None else self._for_new_groups(targets_by_fold, penalty)
         )
 
     def even(self, soft: SoftTargets, penalty: float) -> KernelScores:
         """Every column counts alike."""
-        train, _, targets = soft
-        return self.view.basis.model(*self.ridge(train).solve(targets[train], penalty))
+        train, _, targets, weight = soft
+        return self.view.basis.model(*self.ridge(train, weight).solve(targets[train], penalty))
 
     def selective(self, soft: SoftTargets, penalty: float) -> KernelScores:
         """A column counts by its correlation with the targets."""
-        train, _, targets = soft
-        X, weight = self._rows.X[train], self._rows.weight[train]
+        train, _, targets, weight = soft
+        X, weight = self._rows.X[train], weight[train]
         lone, _ = self._rows.lone_columns(train)
         basis = self.view.emphasizing(relevance(X, targets[train], weight, lone))
         return basis.model(*Ridge(basis.features(X), weight).solve(targets[train], penalty))
 
-    def of_residuals(self, usable: Mask, fitted: list[Floats]) -> list[KernelScores]:
+    def of_residuals(
+        self, usable: Mask, fitted: list[Floats], weight: Floats
+    ) -> list[KernelScores]:
         """For each training set, a model of what `fitted` leaves of the `usable` rows' labels."""
         residuals = [self._rows.targets.copy() for _ in fitted]
         for own, scores in zip(residuals, fitted, strict=True):
             own[usable] -= scores
-        targets_by_fold = self._rows.targets_by_fold(usable, residuals)
+        targets_by_fold = self._rows.targets_by_fold(usable, residuals, weight)
         penalty = self.penalty(targets_by_fold)
         return [self.even(soft, penalty) for soft in targets_by_fold]
 
@@ -119,12 +122,12 @@ class KernelStudents:
         if odds < _LEAST_ODDS:
             return penalty
         errors = np.full(len(candidates), 1e-12)
-        for train, held_out, targets in targets_by_fold[:-1]:
-            features, weight = self.view.features[held_out], rows.weight[held_out]
+        for train, held_out, targets, weight in targets_by_fold[:-1]:
+            features = self.view.features[held_out]
             for index, candidate in enumerate(candidates):
-                coef, intercept = self.ridge(train).solve(targets[train], candidate)
+                coef, intercept = self.ridge(train, weight).solve(targets[train], candidate)
                 errors[index] += np.sum(
-                    weight @ (features @ coef + intercept - targets[held_out]) ** 2
+                    weight[held_out] @ (features @ coef + intercept - targets[held_out]) ** 2
                 )
         posterior = (errors.min() / errors) ** (n_groups * rows.n_free / 2)
         posterior[1:] *= odds

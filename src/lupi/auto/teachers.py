@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lupi.auto.basis import NARROW, KernelScores, scores_of_each, variances, weighted_sum
-from lupi.auto.ridge import Ridge, trust
+from lupi.auto.ridge import Ridge, posterior_probability
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
 from lupi.auto.students import KernelStudents, View
 from lupi.model_selection.calibration import AffineCalibration
@@ -111,9 +111,9 @@ class TeacherTrainer:
         # Hidden columns may bear on the label only once the visible ones are allowed for.
         added = (
             self._joint_evidence
-            - students.ridge(self._both).evidence(self._targets, rows.n_free)[1]
+            - students.ridge(self._both, rows.weight).evidence(self._targets, rows.n_free)[1]
         )
-        self.trust = trust(max(direct_evidence, self._kernel_evidence, added))
+        self.probability = posterior_probability(max(direct_evidence, self._kernel_evidence, added))
 
     def train(self, *, calibrated: bool) -> tuple[Teachers, float]:
         """A teacher for each of the rows' training sets, and their strength, which is at least 1.
@@ -122,11 +122,13 @@ class TeacherTrainer:
         The strength then raises its share of the teacher, and the teacher's share of the whole.
         """
         rows = self._rows
-        strength = 1 + _IF_SUFFICIENT * trust(self._kernel_evidence - self._joint_evidence)
+        strength = 1 + _IF_SUFFICIENT * posterior_probability(
+            self._kernel_evidence - self._joint_evidence
+        )
         share = 1 - (_JOINT_SHARE + _MORE_IF_UNLABELLED * rows.unlabelled_share) / strength
         joint = [self._fit_joint(train[self._both]) for train in rows.training_sets]
         teachers = Teachers(self._fit_direct(), TwoViews(*zip(*joint, strict=True)), share)
-        if rows.is_numeric or not calibrated:
+        if not (calibrated and rows.target.link.has_probabilities):
             return teachers, strength
         checked = self._both & rows.validation
         held_out = teachers.joint(rows, checked)[rows.fold[checked], np.arange(checked.sum())]
@@ -147,8 +149,8 @@ class TeacherTrainer:
             else:
                 models.append(self._hidden.basis.model(coef, intercept))
         # An indicator's residuals are mostly noise, which unlabelled rows would teach faithfully.
-        share = 1.0 if rows.is_numeric else 1 - rows.unlabelled_share
-        of_residuals = self._students.of_residuals(self._both, fitted)
+        share = 1 - rows.unlabelled_share * rows.target.link.has_probabilities
+        of_residuals = self._students.of_residuals(self._both, fitted, rows.weight)
         return TwoViews(models, [weighted_sum([(visible, share)]) for visible in of_residuals])
 
     def _fit_joint(self, train: Mask) -> tuple[KernelScores, KernelScores]:

@@ -72,10 +72,10 @@ class TreeStudents:
 def _boost(rows: FoldedRows, binned: Any, soft: SoftTargets, seed: int) -> BoostedTrees:
     import lightgbm
 
-    train, held_out, _ = soft
-    targets, weight = soft.targets[train], rows.weight[train]
+    train, held_out, *_ = soft
+    targets, weight = soft.targets[train], soft.weight[train]
     held_targets = soft.targets[held_out]
-    held_weight = rows.weight[held_out] / rows.weight[held_out].sum()
+    held_weight = soft.weight[held_out] / soft.weight[held_out].sum()
     likelihood = rows.likelihood
     start = likelihood.constant(targets, weight)
     # With two classes there is one tree a round, which scores the second against the first.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lupi.auto.basis import KernelScores, variances
-from lupi.auto.ridge import Ridge, trust
+from lupi.auto.ridge import Ridge, posterior_probability
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
 from lupi.auto.students import KernelStudents, View
 from lupi.solvers.arrays import Floats
@@ -23,8 +23,10 @@ class TwoStageStudent:
 
     def __init__(self, rows: FoldedRows, students: KernelStudents, hidden: View) -> None:
         self._rows, self._students, self._hidden = rows, students, hidden
-        self._penalty, evidence = students.ridge(rows.observed).evidence(hidden.features, 1)
-        self.trust = trust(evidence)
+        self._penalty, evidence = students.ridge(rows.observed, rows.weight).evidence(
+            hidden.features, 1
+        )
+        self.probability = posterior_probability(evidence)
 
     def train(self) -> list[KernelScores]:
         """A model for each of the rows' training sets."""
@@ -40,10 +42,10 @@ class TwoStageStudent:
     def _second_stage(self, train: Mask) -> tuple[Ridge, Floats]:
         rows = self._rows
         labelled, observed = train & rows.labelled, train & rows.observed
-        to_hidden, _ = self._students.ridge(observed).solve(
+        to_hidden, _ = self._students.ridge(observed, rows.weight).solve(
             self._hidden.features[observed[rows.observed]], self._penalty
         )
-        features, weight = self._students.view.features[labelled], rows.weight[labelled]
+        features, weight = self._students.view.features[labelled], rows.label_weight[labelled]
         predicted = features @ to_hidden
         spread = np.sqrt(variances(predicted, weight).sum() + 1e-9)
         ridge = Ridge(np.hstack([features, predicted / spread]) * np.sqrt(0.5), weight)

@@ -1,0 +1,62 @@
+"""From the user's columns to the rows that Auto's models learn from."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import ThreadpoolController
+
+from lupi.auto.basis import NARROW, scaled
+from lupi.auto.rows import FoldedRows
+from lupi.core.data import TrainingData
+from lupi.core.encoding import fit_robust_encoder
+from lupi.predictors.encoder import Encoder
+from lupi.solvers.arrays import Floats, Indices, Matrix
+
+# A teacher has less to fear from extreme or rare values: they are often the finding itself.
+VISIBLE, HIDDEN = {"tail": 1.0, "step": 1.4}, {"tail": 2.0, "step": 2.0}
+
+
+def encode_visible(
+    data: TrainingData, together: Indices | None, rng: np.random.RandomState
+) -> tuple[Encoder, FoldedRows]:
+    """The rows without their hidden values, in folds that keep the groups `together` whole."""
+    encoder, X = fit_robust_encoder(dense_if_narrow(data.X), data.weight, **VISIBLE)
+    return _without_lone_columns(encoder, FoldedRows.arrange(X, data, together, rng))
+
+
+def encode_hidden(table: Any, weight: Floats) -> tuple[Encoder, Matrix]:
+    return fit_robust_encoder(table, weight, **HIDDEN)
+
+
+def _without_lone_columns(encoder: Encoder, rows: FoldedRows) -> tuple[Encoder, FoldedRows]:
+    """Blank the columns that only one row has, whose means and scales would spell out that row."""
+    lone, _ = rows.lone_columns(np.ones(len(rows.key), dtype=bool))
+    lone[len(encoder.mean) :] = False  # The indicators of missing cells have neither.
+    if not lone.any():
+        return encoder, rows
+    kept = ~lone[: len(encoder.mean)]
+    encoder = replace(
+        encoder,
+        mean=np.where(kept, encoder.mean, 0.0),
+        scale=np.where(kept, encoder.scale, 1.0),
+        weights=np.where(kept, 1.0 if encoder.weights is None else encoder.weights, 0.0),
+    )
+    return encoder, replace(rows, X=scaled(rows.X, ~lone))
+
+
+def dense_if_narrow(table: Any) -> Any:
+    return table.toarray() if sparse.issparse(table) and table.shape[1] <= NARROW else table
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # Finding the libraries takes as long as a small fit.
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Threads would change the order of sums, and with it the last digits of the model."""
+    return _thread_pools().limit(limits=1, user_api="blas")
