@@ -34,7 +34,7 @@ def test_examples_in_docstrings_run(module, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::lupi.core.exceptions.HiddenInformationWarning")
+@pytest.mark.filterwarnings("error::lupi.messages.HiddenInformationWarning")
 @pytest.mark.parametrize(
     "page",
     [page for page in SCRIPTS if SCRIPTS[page]],

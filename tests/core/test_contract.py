@@ -239,7 +239,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::lupi.core.exceptions.HiddenInformationWarning")
+@pytest.mark.filterwarnings("ignore::lupi.messages.HiddenInformationWarning")
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("case", AWKWARD)
 @pytest.mark.parametrize(("name", "task"), TASKS)
