@@ -31,14 +31,14 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 docs: .venv/.installed-dev
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict
 
 generated: .venv/.installed-dev
 	$(BIN)/python -m tests.write_stub
 	$(BIN)/python -m tests.persistence.make_saved_models
 
 clean:
-	rm -rf .venv .venv-oldest .venv-newest site dist
+	rm -rf .venv .venv-oldest .venv-newest site dist .cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,14 +1,20 @@
 site_name: lupi
 site_description: Learning with hidden (privileged) information
 theme:
-  name: readthedocs
-  highlightjs: false
+  font: false  # Or every page would fetch Google's.
+  features: [navigation.sections, navigation.footer, content.code.copy]
+extra_css: [theme/manual.css]
+extra:
+  polyfills: [theme/iframe-worker.js]
 markdown_extensions:
   - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
   - toc:
       permalink: true
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -21,6 +27,7 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
+            separate_signature: true
             show_source: false
             show_bases: false
             inherited_members: true

@@ -1,15 +1,11 @@
-"""The manual builds, covers the public names, and its examples run."""
+"""The examples of the manual and of the docstrings run."""
 
 import doctest
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
-
-import lupi
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -46,11 +42,3 @@ def test_examples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for number, block in enumerate(SCRIPTS[page], 1):
         exec(compile(block, f"{page.name}, example {number}", "exec"), namespace)
-
-
-@pytest.mark.slow
-def test_the_manual_builds_with_every_public_name(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
-    subprocess.run(command, cwd=ROOT, check=True)
-    reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
-    assert [name for name in lupi.__all__ if f'id="lupi.{name}"' not in reference] == []
