@@ -1,5 +1,6 @@
 """Errors and notes that name an option, which each caller words in its own terms."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -82,9 +83,18 @@ def note(*parts: Part) -> None:
 
 
 def quoted(value: object) -> str:
-    """A cell or a name for a message: short, and with control characters escaped."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    """A cell or a name for a message: short, and with control characters escaped.
+
+    Long names often differ only at the end, so that is kept. A joiner is a part of the spelling.
+    """
+    text = str(whole(value))
+    text = repr(text if len(text) <= 60 else f"{text[:37]}...{text[-20:]}")
+    return re.sub(r"(?<=[^\x00-\x7f])\\u(200[cd])", lambda found: chr(int(found[1], 16)), text)
+
+
+def whole(value: Any) -> Any:
+    """3 for 3.0, which is what a class becomes in a column with an empty cell."""
+    return int(value) if isinstance(value, float) and abs(value) < 1e15 and not value % 1 else value
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

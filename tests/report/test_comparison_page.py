@@ -93,3 +93,15 @@ def test_a_notebook_gets_a_fragment(result):
     assert " ".join(fragment.text[:2]) == result.sentence
     assert "table" in fragment.tags
     assert not {"html", "b"} & set(fragment.tags)
+
+
+@pytest.mark.filterwarnings("ignore::lupi.messages.Doubt")
+def test_whole_classes_have_no_point_and_the_heading_explains_auto_and_its_colour():
+    X, _, margin = margin_problem(100)
+    y = np.where(np.arange(100) < 8, 3.0, 7.0)
+    result = compare(X, y, hidden=margin, methods={"auto": Projection()}, cv=2)
+    text = Page(result.to_html()).text
+    assert text[text.index("Classes") + 1 :][:4] == ["3", "8 (8%)", "7", "92 (92%)"]
+    assert "8 rows of class 3. " in " ".join(text)
+    assert "auto is lupi's default method" in text[2]
+    assert {"helps": "Green", "hurts": "Red", "no evidence": "Grey"}[result.verdict] in text[2]

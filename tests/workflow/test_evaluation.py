@@ -213,7 +213,7 @@ def test_rows_without_an_outcome_are_left_out(model):
         ({"dose": NEW["dose"] + 0.8}, "dose", "at most"),
         ({"age": NEW["age"].mask(NEW.index < 80)}, "age", "missing"),
         ({"town": NEW["town"].mask(NEW.index < 120, "Graz")}, "town", "in the category 'Graz'"),
-        ({"town": NEW["town"].mask(NEW.index < 9, "Paris")}, "town", "in a new category: 'Paris'"),
+        ({"town": NEW["town"].mask(NEW.index < 9, "Paris")}, "town", "in a new category"),
         ({"seen": NEW["seen"] + pd.Timedelta(days=365)}, "seen", "up to 2024"),
     ],
 )
@@ -244,7 +244,7 @@ def test_net_benefit_by_hand():
         (NEW, {"cutoff": 20}, "between 0 and 1"),
         (NEW, {"positive": "sick"}, "is not a class"),
         (NEW, {"sample_weight": [1, 2]}, "sample_weight has 2 rows"),
-        (NEW, {"sample_weight": 1.0 - np.arange(200)}, "row 3 has '-1.0'"),
+        (NEW, {"sample_weight": 1.0 - np.arange(200)}, "row 3 has '-1'"),
         (NEW, {"sample_weight": np.zeros(200)}, "the weight 0"),
         (NEW.assign(w=[1, None] * 100), {"sample_weight": "w"}, "row 2 has none"),
         (NEW, {"sample_weight": "absent"}, "absent"),

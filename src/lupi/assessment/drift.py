@@ -21,12 +21,16 @@ _LEAST_SHIFT, _LEAST_NEW, _FALSE_ALARMS = 0.1, 0.02, 0.05
 
 @dataclass(frozen=True)
 class Drift:
-    """`training` and `new` are the shares of the cells that are as `what` says."""
+    """`training` and `new` are the shares of the cells that are as `what` says.
+
+    Pages show `what`, so a cell of the new rows goes only into `examples`.
+    """
 
     column: str
     what: str
     training: float
     new: float
+    examples: tuple[str, ...] = ()
 
 
 def profile(cells: pd.Series, facts: Mapping[str, Any]) -> Profile:
@@ -82,8 +86,8 @@ def _changes(
     if "categories" in facts:
         unseen = known[~known.isin(facts["categories"])]
         if len(unseen) >= _LEAST_NEW * len(known):
-            what = f"in a new category: {listed(unseen.value_counts().index, 3)}"
-            yield Drift(name, what, 0.0, len(unseen) / len(known))
+            examples = tuple(map(str, pd.Series(list(unseen)).value_counts().index[:3]))
+            yield Drift(name, "in a new category", 0.0, len(unseen) / len(known), examples)
     for side, limit in zip(("below", "above"), facts.get("range", ()), strict=False):
         share = float(np.mean(known < limit if side == "below" else known > limit))
         # By chance, each of the most extreme values of both samples is a new one this often.

@@ -19,7 +19,7 @@ from lupi.assessment.columns import as_tables, with_categories
 from lupi.assessment.surrogate import surrogate_response
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.messages import HiddenInformationWarning, InputError, Message, Note
+from lupi.messages import HiddenInformationWarning, InputError, Message, Note, Quote
 from lupi.model_selection.cross_fitting import CalibratedModel, CrossFitted, LimitedModel
 from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.parallel import run_tasks
@@ -174,7 +174,8 @@ def _run_one(
 def _as_message(raised: object) -> Message:
     """Without its class and traceback, which might not survive the way back from a worker."""
     if not isinstance(raised, Message):
-        return Message(str(raised))
+        # Another library's words may hold any cell.
+        return Message(Quote(str(raised), f"{type(raised).__name__} (its text is not shown here)."))
     return (Note if isinstance(raised, Note) else Message)(*raised.args)
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from lupi.core.data import TrainingData
 from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
-from lupi.messages import Doubt, Option, listed, quoted
+from lupi.messages import Doubt, Option, listed, quoted, whole
 from lupi.solvers.arrays import effective_count
 
 FEW_ROWS, FEW_IN_CLASS, FEW_WITH_HIDDEN, FEW_GROUPS = 60, 20, 20, 10
@@ -42,7 +42,7 @@ def verdict_doubts(data: TrainingData) -> list[Doubt]:
     rows = "labelled rows" + ", given their weights" * bool(np.ptp(weight[labelled]))
     sizes = [(round(effective_count(weight)), FEW_ROWS, rows)]
     second = sorted(data.target.class_counts.items(), key=lambda each: -each[1])[1:2]
-    sizes += [(count, FEW_IN_CLASS, f"rows of class {label!r}") for label, count in second]
+    sizes += [(count, FEW_IN_CLASS, f"rows of class {whole(label)!r}") for label, count in second]
     sizes.append((int(data.has_hidden.sum()), FEW_WITH_HIDDEN, "rows with hidden information"))
     if data.groups is not None:
         sizes.append((len(np.unique(data.groups[labelled])), FEW_GROUPS, "groups"))

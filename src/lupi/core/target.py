@@ -16,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from lupi.core.likelihoods import Gaussian, Likelihood, Multinomial, log_loss
 from lupi.core.validation import as_pandas, check_magnitude
+from lupi.messages import whole
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.links import Identity, Link, Softmax, Tempered
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -193,7 +194,7 @@ class ClassTarget(Target):
     def describe(self) -> str:
         counts = sorted(self.class_counts.items(), key=lambda each: -each[1])
         more = len(counts) - _CLASSES_SHOWN
-        shown = [f"{label} ({count:,})" for label, count in counts[:_CLASSES_SHOWN]]
+        shown = [f"{whole(label)} ({count:,})" for label, count in counts[:_CLASSES_SHOWN]]
         return ", ".join(shown + [f"and {more} more"] * (more > 0))
 
     def strata(self, weight: Floats) -> Indices:
@@ -236,8 +237,8 @@ class ClassTarget(Target):
         shares = counts / totals
         most, least = self.classes[present[[shares.argmax(), shares.argmin()]]].tolist()
         facts = (
-            f"{shares.max():.0%} of the rows of class {most!r} have it, and {shares.min():.0%} of "
-            f"class {least!r}"
+            f"{shares.max():.0%} of the rows of class {whole(most)!r} have it, and "
+            f"{shares.min():.0%} of class {whole(least)!r}"
         )
         return np.ptp(shares), chi2_contingency([counts, totals - counts]).pvalue, facts
 

@@ -55,7 +55,7 @@ def headline(result: Findings, target: str | None = None) -> str:
 def glossary(result: Findings) -> str:
     """For a reader who was sent the page, and has never run lupi."""
     hidden = "Hidden columns are known in training, but not when the model predicts."
-    return " ".join([hidden, *[_AUTO] * (result.method == "auto"), _COLOURS[result.verdict]])
+    return " ".join([hidden, *[_AUTO] * ("auto" in result.table.index), _COLOURS[result.verdict]])
 
 
 def evidence(result: Findings) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from lupi.assessment.evaluation import Performance, negated
 from lupi.assessment.intervals import Score
 from lupi.cells.spelling import cell_text
-from lupi.messages import counted
+from lupi.messages import counted, listed
 from lupi.report.outcomes import outcome_of
 from lupi.report.text import INTERVAL, Rounding, aligned, class_names, named, printable, wrapped
 
@@ -131,11 +131,14 @@ def drift_sentence(result: Performance) -> str:
     return f"{found} drifted from training{limit}."
 
 
-def drift_cells(result: Performance) -> Cells:
+def drift_cells(result: Performance, *, quotes: bool = False) -> Cells:
     def percent(share: float) -> str:
         return UNKNOWN if math.isnan(share) else f"{share:.0%}"
 
-    rows = [[d.column, d.what, percent(d.training), percent(d.new)] for d in result.drift or ()]
+    rows = []
+    for each in result.drift or ():
+        what = f"{each.what}: {listed(each.examples)}" if quotes and each.examples else each.what
+        rows.append([each.column, what, percent(each.training), percent(each.new)])
     return [["Column", "Cells that are", "Training", "Now"], *rows]
 
 
@@ -145,7 +148,7 @@ def as_text(result: Performance) -> str:
         parts.append(aligned(confusion))
     parts += [aligned(part_cells(result, *each)) for each in breakdowns(result)]
     if result.drift is not None:
-        rows = drift_cells(result)[1:]
+        rows = drift_cells(result, quotes=True)[1:]
         lines = [f"  {printable(c)}: {now} {what} (training: {old})" for c, what, old, now in rows]
         more = [f"  and {len(lines) - _MOST_DRIFTS:,} more changes"] * (len(lines) > _MOST_DRIFTS)
         parts.append("\n".join([wrapped([drift_sentence(result)]), *lines[:_MOST_DRIFTS], *more]))
@@ -158,7 +161,7 @@ def figures(result: Performance, name: str, found: Score, short: bool = False) -
     rounding = Rounding(".2f" if short else ".3f")
     if name in _IN_UNITS:
         rounding = Rounding.for_size(result.scores[_IN_UNITS[0]]["value"])
-    value, low, high = (rounding.plain(found[key] + 0.0) for key in ("value", "low", "high"))
+    value, low, high = (rounding.plain(found[key]) for key in ("value", "low", "high"))
     return (
         UNKNOWN if math.isnan(found["value"]) else value,
         UNKNOWN if math.isnan(found["low"]) else f"{low} to {high}",

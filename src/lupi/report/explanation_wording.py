@@ -40,7 +40,7 @@ class CellTexts:
     def text(self, row: int, column: int) -> str:
         if pd.isna(value := self._columns[column][row]):
             return "(missing)"
-        if isinstance(value, float | np.floating) and not float(value).is_integer():
+        if isinstance(value, float | np.floating) and (abs(value) > 1e12 or value % 1):
             return f"{value:.7g}"
         return "(free text)" if self._prose[column] else cell_text(value)
 
@@ -64,7 +64,8 @@ def axis_title(result: Contributions) -> str:
 
 def rounding_of(result: Contributions) -> Rounding:
     """For predictions and contributions, which add up, and so share their last digit."""
-    return Rounding.for_size(max(result.importance.iloc[0], abs(result.baseline) / 10))
+    least = abs(result.baseline) / (1 if result.scale == "probability" else 10)
+    return Rounding.for_size(max(result.importance.iloc[0], least))
 
 
 def headline(result: Contributions) -> str:

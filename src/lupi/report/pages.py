@@ -29,7 +29,7 @@ def _sentence(value: Any) -> Any:
     """Whatever a template prints, with each right-to-left name inside it set apart."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    text = printable(value).replace("\\u200c", "\u200c")  # As `quoted` spells it for terminals.
+    text = printable(value)
     parts, done = [], 0
     for found in _NAMES.finditer(text):
         if _RIGHT_TO_LEFT.search(found[0]):

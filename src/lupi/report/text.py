@@ -43,7 +43,7 @@ class Rounding:
         return cls(f",.{max(_DECIMALS - digits, 0)}f")
 
     def plain(self, value: float) -> str:
-        return format(value, self.spec)
+        return format(value, "z" + self.spec)  # Never -0.000.
 
     def signed(self, value: float) -> str:
         return format(value, "+" + self.spec)

@@ -64,7 +64,8 @@ class Evaluation(Performance):
         Whether the rows had unequal weights.
     drift : list or None
         For each change from training its `column`, `what` its cells are, and the share of such
-        cells in `training` and in the `new` rows. Only a `TableModel` can tell.
+        cells in `training` and in the `new` rows, with `examples` of new categories. Only a
+        `TableModel` can tell.
     """
 
     def to_text(self) -> str:
