@@ -21,6 +21,12 @@ class Option:
     name: str
     value: Any = None
 
+    def __post_init__(self) -> None:
+        """A value that is cut short could not be passed, so a long one is left out."""
+        items = self.value if isinstance(self.value, list | tuple) else [self.value]
+        if any(isinstance(item, str) and len(item) > 120 for item in items):
+            object.__setattr__(self, "value", None)
+
     def __str__(self) -> str:
         return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
 

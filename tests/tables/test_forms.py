@@ -27,6 +27,7 @@ from hypothesis import strategies as st
 from lupi.cells.options import ReadOptions
 from lupi.messages import InputError
 from lupi.tables import delimited, layout, packages, sources, workbooks
+from lupi.tables.names import Names
 from lupi.tables.table import read_table
 from lupi.tables.writing import write_table
 from tests.tables.samples import cells
@@ -150,6 +151,7 @@ FORMS = {
     "zipped workbook": zipped(workbook(data=TYPED), "table.xlsx"),
     "arff": ARFF,
     "json lines": "\n".join(map(json.dumps, RECORDS)) + "\n\n",
+    "pasted json": "```json\r// Made up.\r" + "\r".join(map(json.dumps, RECORDS)) + "\r```",
     "json array": json.dumps(RECORDS, indent=2, ensure_ascii=False),
     "column numbers": saved([range(1, 6), *ROWS]),
     "column numbers of pandas": saved([range(5), *ROWS]),
@@ -570,6 +572,11 @@ def test_a_workbook_has_no_decimal_mark_to_doubt(read):
         read(workbook(data=typed_by_hand))
     assert read(workbook(data=typed_by_hand), decimal=",")["a"] == [1.234, 2.5]
     assert read(workbook(data=[["a", "b"], [1.234, "2,5"], ["?", "3,5"]]))["a"] == [1.234, None]
+
+
+def test_a_pattern_allows_for_other_word_separators_only_if_it_has_to():
+    assert list(Names(["Lab A", "label", "Lab.B"], "").many(["lab_*"], "")) == ["Lab A", "Lab.B"]
+    assert list(Names(["Lab A", "LAB_B"], "").many(["lab_*"], "")) == ["LAB_B"]
 
 
 def test_a_misspelt_file_gets_a_suggestion(write):

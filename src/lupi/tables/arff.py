@@ -23,7 +23,7 @@ _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[{}'"]|%.*|[^\0- ,{}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 # The letters of Java's SimpleDateFormat. A run that is not listed means what one letter does.
 _DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
-    letter: f"%{code}" for letter, code in zip("yMdDEHhmsSazZX", "YmdjaHIMSfpZzz", strict=True)
+    letter: f"%{code}" for letter, code in zip("yMdDEHhmsSazZX", "YmdjaHIMSfpzzz", strict=True)
 }
 _BATCH_ROWS = 1000
 
@@ -49,8 +49,8 @@ class _Attribute:
             if value is None and token != "?":
                 declared = "levels" if self.kind == "{" else f"date pattern {quoted(self.pattern)}"
                 raise InputError(
-                    f"{name}, row {number}, column {quoted(self.name)}: {quoted(token)} does not "
-                    f"fit the declared {declared}. Correct it. A missing value is written ?."
+                    f"{name}, row {number}, column {quoted(self.name)}: {quoted(_text(str(token)))}"
+                    f" does not fit the declared {declared}. Correct it, or write ? for missing."
                 )
         if self.kind == "{":
             levels = pa.array(self.levels, pa.large_string())
@@ -118,6 +118,8 @@ def _moment(text: str, pattern: str) -> object:
         return _DATE_FIELDS.get(found[0]) or _DATE_FIELDS.get(found[1], found[0])
 
     form = re.sub(r"([a-zA-Z])\1*|'[^']*'", field, pattern.replace("%", "%%"))
+    if "%z" in form:
+        text = re.sub("(GMT|UTC)([-+]?)", lambda zone: zone[2] or "Z", text)
     moment = datetime.strptime(text, form) if form else datetime.fromisoformat(text)
     if "%y" in form and moment.year >= 2050:
         moment = moment.replace(year=moment.year - 100)

@@ -62,9 +62,9 @@ class Names:
         # Brackets are common in names ("dose [mg]") and rare in patterns, so they match themselves.
         pattern = pattern.replace("[", "[[]")
         exact = [name for name in self._names if fnmatchcase(name, pattern)]
-        return exact or [
-            name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())
-        ]
+        alike = (n for n in self._names if fnmatchcase(n.casefold(), pattern.casefold()))
+        folded = (n for n in self._names if fnmatchcase(_folded_name(n), _folded_name(pattern)))
+        return exact or list(alike) or list(folded)
 
 
 def _likely_separator(name: str) -> str | None:

@@ -13,14 +13,16 @@ from lupi.messages import InputError
 from lupi.tables.batches import Batch, Source, cells_array
 
 _FORMS = "lupi reads JSON as an object on each line, or as one array of objects."
+_PREAMBLE = r"(?:\s++|(?://|#|```)[^\r\n]*+)*+"  # Comments, or the code fence of pasted text.
 
 
 def is_json(start: str) -> bool:
-    return bool(re.match(r'\s*+(\[\s*)?(\{\s*["}]|\[\s*[\[\]])', start))
+    return bool(re.match(_PREAMBLE + r'(\[\s*)?(\{\s*["}]|\[\s*[\[\]])', start))
 
 
 def json_source(texts: Iterator[str], name: str, options: ReadOptions) -> Source:
-    text, rows = "".join(texts), {}
+    text, rows = "".join(texts).replace("\r\n", "\n").replace("\r", "\n"), {}
+    text = re.sub(r"(?m)^[ \t]*+(//|#|```).*", "", text)
     records: Iterator[tuple[int, Any]]
     if text.lstrip().startswith("["):
         records = enumerate(_parsed(text, name, 1), 1)
