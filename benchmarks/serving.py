@@ -1,6 +1,6 @@
 """Using a model: one row against LightGBM, an explanation, and the intervals of an evaluation.
 
-    python benchmarks/serving.py [one_row] [explanation] [coverage]
+    python benchmarks/serving.py [one_row] [explanation] [coverage] [classes]
 
 The model is the default one, trees included, on 5,000 rows of 30 columns. Those that are not
 categories are numbers. LightGBM has its defaults and one thread, and is given the same frame.
@@ -9,7 +9,7 @@ categories are numbers. LightGBM has its defaults and one thread, and is given t
 import sys
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import onnxruntime
@@ -122,8 +122,31 @@ def coverage():
     return pd.DataFrame(table).round()
 
 
+def classes():
+    """CPU seconds for 2 and 20 classes, and the ratio. Printing scores each class by itself."""
+    rng, table = np.random.default_rng(0), {}
+    X = pd.DataFrame(rng.normal(size=(6000, 20))).add_prefix("x")
+    noisy = 2 * X.to_numpy() + rng.gumbel(size=X.shape)
+    calls = {
+        "predict": lupi.TableModel.predict_proba,
+        "evaluate": lupi.evaluate,
+        "evaluate and print": lambda model, rows: lupi.evaluate(model, rows).to_text(),
+    }
+    for method in "auto", "plain":
+        tables = [X.assign(y=noisy[:, :count].argmax(axis=1)) for count in (2, 20)]
+        models = [lupi.TableModel(method) for _ in tables]
+        for model, rows in zip(models, tables, strict=True):
+            model.fit(rows[:1000], target="y", task="classification")
+        for n_rows in 1000, 5000:
+            given = [(model, rows[-n_rows:]) for model, rows in zip(models, tables, strict=True)]
+            for name, call in calls.items():
+                few, many = seconds(*(partial(call, *each) for each in given))
+                table[method, n_rows, name] = {"2": few, "20": many, "ratio": many / few}
+    return pd.DataFrame(table).T.round(3)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (one_row, explanation, coverage)}
+    parts = {part.__name__: part for part in (one_row, explanation, coverage, classes)}
     for name in sys.argv[1:] or parts:
         print(parts[name].__doc__, parts[name]().to_string(), sep="\n", end="\n\n", flush=True)

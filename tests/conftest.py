@@ -36,7 +36,6 @@ SLOW = (
     "tests/auto/test_screening.py::test_no_alarm",
     "tests/assessment/test_repeats.py::test_no_alarm",
     "tests/core/test_doubts.py::test_cells_missing_at_random",
-    "tests/workflow/test_evaluation.py::test_intervals_cover",
     "tests/persistence/test_saved_models.py::test_any_missing",
     "tests/tables/test_advice",
     "tests/released/test_interface.py::test_json",

@@ -83,7 +83,7 @@ def test_the_value_is_scikit_learns_and_the_influence_its_derivative_by_a_weight
     found = scorer.estimate(Labels(Target.of(y, task).matrix, weight), response)
     value = REFERENCES[name](y, response, weight)
     assert found.value == pytest.approx(value)
-    if scorer.has_influence:
+    if "likelihood_ratio" not in name:
         moved = [REFERENCES[name](y, response, weight * (1 + h)) for h in 1e-6 * np.eye(ROWS)[:6]]
         np.testing.assert_allclose(found.influence[:6], (np.array(moved) - value) / 1e-6, atol=1e-7)
         assert found.influence.sum() == pytest.approx(0, abs=1e-12)

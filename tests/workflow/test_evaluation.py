@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import lupi
-from lupi.assessment import intervals
 from lupi.assessment.curves import net_benefit
 from lupi.assessment.performance import ClassOutcomes, NumberOutcomes
 from lupi.messages import Note
@@ -112,6 +112,7 @@ def simulated(rng, n_units, size, task, sampled=False):
     chance = np.where(noise > 0, 1, 0.25) if sampled else np.ones(len(units))
     kept = rng.random(len(units)) < chance if sampled else slice(None)
     signal, noise, units, weight = signal[kept], noise[kept], units[kept], 1 / chance[kept]
+    units = pd.factorize(units)[0]
     if task == "numbers":
         return NumberOutcomes(
             signal + noise, signal, units, weight, bounds=signal[:, None] + [-1.5, 1.5]
@@ -132,13 +133,61 @@ def simulated(rng, n_units, size, task, sampled=False):
         ("numbers", 60, 3, True),
     ],
 )
-def test_intervals_cover_the_truth(task, n_units, size, sampled, monkeypatch):
+def test_intervals_cover_the_truth(task, n_units, size, sampled):
     rng = np.random.default_rng(0)
-    monkeypatch.setattr(intervals, "_MOST_PARTS", 10)
     truth = values(simulated(rng, 40_000, 1, task).scores(1))
     runs = [simulated(rng, n_units, size, task, sampled).scores(1) for _ in range(200)]
     for name, value in truth.items():
         assert 0.9 <= np.mean([run[name]["low"] <= value <= run[name]["high"] for run in runs]) < 1
+
+
+@pytest.mark.parametrize("task", ["classes", "numbers"])
+def test_the_intervals_are_those_of_leaving_out_each_group(task):
+    outcomes = simulated(np.random.default_rng(0), 150, 2, task)
+    scores = outcomes.scores(1)
+    without = pd.DataFrame(values(outcomes.take(outcomes.units != k).scores(1)) for k in range(150))
+    for name, error in (without.std(ddof=0) * np.sqrt(149)).items():
+        assert scores[name]["high"] - scores[name]["low"] == pytest.approx(4 * error, rel=0.1)
+
+
+def test_subgroups_give_their_events_or_their_coverage(model, regressor):
+    result, graz = lupi.evaluate(model, NEW, by="town", positive="ill"), NEW[NEW["town"] == "Graz"]
+    counts = len(graz), sum(graz["outcome"] == "ill")
+    assert (result.by["town"]["Graz"]["rows"], result.by["town"]["Graz"]["events"]) == counts
+    assert re.search(r"Rows +Events.*\nGraz +{} +{} ".format(*counts), result.to_text())
+    inside = graz["lab_a"].between(*regressor.predict_interval(graz).T).mean()
+    text = lupi.evaluate(regressor, NEW, by="town").to_text()
+    assert re.search(rf"Coverage\nGraz .* {inside:.2f} \(\S+ to \S+\)\n", text)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (np.arange(200) // 5 + 20, {"up to 29": 50, "over 29, up to 39": 50, "over 49": 50}),
+        (np.arange(200) / 7 + 0.1, {"up to 7.1": 50, "over 21.4": 50}),
+        (np.r_[np.zeros(160), np.arange(39) + 0.5, np.nan], {"up to 0": 160, "(missing)": 1}),
+        (np.arange(200) % 40 + 1, {"1": 5, "40": 5}),
+        (np.arange(200) % 20 * 7, {"0": 10, "133": 10}),
+    ],
+)
+def test_a_measurement_is_cut_into_quarters_and_codes_are_not(model, cells, expected, tmp_path):
+    NEW.assign(x=cells).to_csv(tmp_path / "new.csv", sep=";", decimal=",")
+    for table, by in (tmp_path / "new.csv", "x"), (NEW, {"x": cells}):
+        parts = lupi.evaluate(model, table, by=by).by["x"]
+        assert {label: parts[label]["rows"] for label in expected} == expected
+        assert sum(part["rows"] for part in parts.values()) == 200
+
+
+def test_a_cutoff_that_misses_its_aim_is_pointed_out():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": np.arange(1200) % 2})
+    table["x"] = 2 * table["y"] + rng.normal(size=1200)
+    model = lupi.TableModel("plain", sensitivity=0.9).fit(table[:1000], target="y")
+    same, lower = (lupi.evaluate(model, table[1000:].eval(f"x = x - {n}")) for n in (0, 1))
+    assert (same.aim["missed"], "its aim" in same.to_text()) == (False, False)
+    assert lower.to_dict()["aim"] == {"score": "recall", "wanted": 0.9, "missed": True}
+    assert "misses its aim of a sensitivity of 0.9: here that is lower" in lower.to_html()
+    assert lupi.evaluate(model, table[1000:], cutoff=0.9).aim is None
 
 
 def test_copies_of_a_row_in_one_group_add_no_certainty(model):
@@ -239,7 +288,7 @@ def test_net_benefit_by_hand():
         (NEW.assign(outcome=None), {}, "empty in every row"),
         (NEW.replace({"well": "fine"}), {}, "'fine' in .* not a class of the model"),
         (NEW, {"y": NEW["outcome"][:9]}, "one value for each of 200 rows"),
-        (NEW, {"by": "id"}, "200 different values"),
+        (NEW, {"by": [f"p{n}" for n in range(200)]}, "200 different values"),
         (NEW, {"groups": [1, 2]}, "groups has 2 rows"),
         (NEW, {"cutoff": 20}, "between 0 and 1"),
         (NEW, {"positive": "sick"}, "is not a class"),

@@ -1,6 +1,7 @@
 """The figures of an evaluation: overall, for each subgroup and for each class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ from lupi.assessment.performance import Outcomes
 
 @dataclass(frozen=True, eq=False)
 class Performance:
-    """The fields of `Evaluation`, which documents them."""
+    """The fields of `Evaluation`, which documents them. `each_class` asks for `by_class`."""
 
     task: str
     scores: dict[str, Score]
     by: dict[str, dict[str, dict[str, Any]]]
-    by_class: dict[str, dict[str, Any]]
+    each_class: bool
     classes: list[Any] | None
     positive: Any
     confusion: pd.DataFrame | None
@@ -27,9 +28,14 @@ class Performance:
     target: str | None
     groups: int | None
     cutoff: float | None
+    aim: dict[str, Any] | None
     level: float | None
     drift: list[Drift] | None
     has_profile: bool
+
+    @cached_property
+    def by_class(self) -> dict[str, dict[str, Any]]:
+        return self.outcomes.by_class(self.classes) if self.each_class else {}
 
     @property
     def weighted(self) -> bool:

@@ -1,6 +1,5 @@
 """Confidence intervals for scores on new rows, which may come in groups."""
 
-from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -14,66 +13,54 @@ Score: TypeAlias = dict[str, float]
 """A "value" and the "low" and "high" ends of its interval. What cannot be computed is NaN."""
 
 _UPPER = (1 + CONFIDENCE) / 2
-# The jackknife leaves out one of this many parts at a time, and of fewer if the rows are many.
-_MOST_PARTS, _FEWEST_PARTS, _MOST_WORK = 200, 40, 4_000_000
+# A unit that is nearly all of a score would otherwise move it without bound.
+_MOST_LEVERAGE = 0.9
 
 
 def score(value: float, low: float = np.nan, high: float = np.nan) -> Score:
     return {"value": float(value), "low": float(low), "high": float(high)}
 
 
-def jackknife(
-    measure: Callable[[Floats], float],
-    scale: Scale,
-    weight: Floats,
-    units: Indices,
-    scarce: float = np.inf,
-) -> Score:
-    """The delete-a-group jackknife (Kott, 2001) for the score `measure(weight)`.
+def jackknife(found: Estimate, scale: Scale, units: Indices, count: float) -> Score:
+    """The jackknife over `units`, of which the effective `count` gives the degrees of freedom.
 
-    `units` numbers the independent rows or groups. `scarce` is the effective number of them that
-    hold the rarest class, which limits the degrees of freedom.
+    Leaving out a unit moves a score by its influence over one less its leverage. That is exact for
+    a mean or a ratio, and one Newton step for a regression, so no score is computed twice.
     """
-    distinct, units = np.unique(units, return_inverse=True)
-    count = min(len(distinct), np.clip(_MOST_WORK // len(units), _FEWEST_PARTS, _MOST_PARTS))
-    part = (np.random.default_rng(0).permutation(len(distinct)) % count)[units]
-    freedom = min(count, scarce, effective_units(units, weight)) - 1
+    value = found.value if found.leverage.any() else np.nan
+    if count <= 1 or np.isnan(value):
+        return score(value)
+    if scale is SHARE and round(value, 12) in (0, 1):  # No error was seen, but units are finite.
+        return _wilson(round(value), count, ndtri(_UPPER))
+    leverage = np.minimum(np.bincount(units, found.leverage), _MOST_LEVERAGE)
+    without = value - np.bincount(units, found.influence) / (1 - leverage)
     with np.errstate(all="ignore"):
-        value = measure(weight)
-        if freedom <= 0 or np.isnan(value):
-            return score(value)
-        without = np.array([measure(weight * (part != k)) for k in range(count)])
-        return _interval(value, without, scale, freedom)
+        # Without its one bad row a score may be perfect, and off its scale.
+        spread = np.std(scale.forth(without)) if scale is not SHARE else np.nan
+        if not np.isfinite(spread):
+            step = 1e-6 * min(abs(value), abs(1 - value))
+            spread = without.std() * abs(scale.forth(value - step) - scale.forth(value)) / step
+        margin = stdtrit(count - 1, _UPPER) * spread * np.sqrt(len(without) - 1)
+        ends = scale.back(scale.forth(value) + np.array([-margin, margin]))
+    return score(value, *ends) if np.isfinite(margin) else score(value)
 
 
 def effective_units(units: Indices, weight: Floats) -> float:
     return effective_count(np.bincount(units, weight))
 
 
-def _interval(value: float, without: Floats, scale: Scale, freedom: float) -> Score:
-    if scale is SHARE and round(value, 12) in (0, 1):  # No error was seen, but units are finite.
-        return _wilson(round(value), freedom + 1, ndtri(_UPPER))
-    centre = scale.forth(value)
-    # Without its one bad row a share may be 1, so there the logit's slope carries the error over.
-    spread = without.std() / (value * (1 - value)) if scale is SHARE else scale.forth(without).std()
-    margin = stdtrit(freedom, _UPPER) * spread * np.sqrt(len(without) - 1)
-    if not np.isfinite(margin):
-        return score(value)
-    return score(value, scale.back(centre - margin), scale.back(centre + margin))
-
-
 def proportion(found: Estimate, units: Indices) -> Score:
     """Wilson's interval for a share, at its effective number of rows (Korn and Graubard)."""
-    if not (rows := np.count_nonzero(found.base)):
+    if not (rows := np.count_nonzero(found.leverage)):
         return score(np.nan)
-    share, count = round(found.value, 14), effective_units(units, found.base)
+    share, count = round(found.value, 14), effective_units(units, found.leverage)
     if count == rows or (count > 1 and share in (0, 1)):
         return _wilson(share, count, ndtri(_UPPER))
     if count == 1:
         return score(share)
     variance = np.sum(np.bincount(units, found.influence) ** 2) * count / (count - 1)
     spread = share * (1 - share)
-    effective = spread / max(variance, spread / effective_count(found.base))
+    effective = spread / max(variance, spread / effective_count(found.leverage))
     return _wilson(share, effective, stdtrit(count - 1, _UPPER))
 
 

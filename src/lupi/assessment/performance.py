@@ -28,7 +28,7 @@ _AT_THE_CUTOFF = {
 class Outcomes:
     """What happened in each row, and what the model said. Classes are positions.
 
-    `units` numbers the independent rows or groups. `ranks` has a column for each class, of
+    `units` numbers the independent rows or groups from 0. `ranks` has a column for each class, of
     probabilities if `probable`. `bounds` has the two ends of a number's prediction interval.
     """
 
@@ -42,7 +42,13 @@ class Outcomes:
 
     def take(self, rows: np.ndarray) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{n: v[rows] for n, v in values.items() if isinstance(v, np.ndarray)})
+        taken = {name: v[rows] for name, v in values.items() if isinstance(v, np.ndarray)}
+        return replace(self, **taken | {"units": pd.factorize(self.units[rows])[0]})
+
+    def summary(self, positive: int | None) -> dict[str, Any]:
+        """The counts and the scores of a subgroup."""
+        events = {} if positive is None else {"events": int(np.sum(self.truth == positive))}
+        return {"rows": len(self.truth), **events, "scores": self.scores(positive)}
 
     def scores(self, positive: int | None) -> dict[str, Score]:
         """For the class `positive` against the rest, if there is one."""
@@ -57,28 +63,22 @@ class Outcomes:
         return {}
 
     def _jackknife(
-        self,
-        names: list[str],
-        truth: Floats,
-        response: Any,
-        classes: Any = (),
-        scarce: Any = np.inf,
+        self, names: list[str], labels: Labels, response: Any, classes: Any = (), scarce: Any = ()
     ) -> dict[str, Score]:
-        def value(metric: Metric, weight: Floats) -> float:
-            found = metric.estimate(Labels(truth, weight), response, classes)
-            return found.value if found.base.any() else np.nan
-
+        """The units in each of the masks `scarce` limit the degrees of freedom."""
+        sides = (True, *(side for side in scarce if side.any()))
+        count = min(effective_units(self.units, self.weight * side) for side in sides)
         return {
-            name: jackknife(partial(value, metric), metric.scale, self.weight, self.units, scarce)
+            name: jackknife(found, _METRICS[name].scale, self.units, count)
             for name in names
-            for metric in [_METRICS[name]]
+            for found in [_METRICS[name].estimate(labels, response, classes)]
         }
 
 
 class NumberOutcomes(Outcomes):
     def scores(self, positive: int | None) -> dict[str, Score]:
-        names = ["r2", RMSE, MAE, "bias"]
-        scores = self._jackknife(names, self.truth[:, None], self.predicted[:, None])
+        labels = Labels(self.truth[:, None], self.weight)
+        scores = self._jackknife(["r2", RMSE, MAE, "bias"], labels, self.predicted[:, None])
         if self.bounds is not None:
             inside = (self.bounds[:, 0] <= self.truth) & (self.truth <= self.bounds[:, 1])
             scores["coverage"] = proportion(metrics.mean(inside, self.weight), self.units)
@@ -88,24 +88,23 @@ class NumberOutcomes(Outcomes):
 class ClassOutcomes(Outcomes):
     def scores(self, positive: int | None) -> dict[str, Score]:
         names = [*_OF_RANKS, *_OF_PROBABILITIES * self.probable]
-        classes = np.arange(self.ranks.shape[1])
-        truth, said = ((each[:, None] == classes) * 1.0 for each in (self.truth, self.predicted))
         if positive is None:
-            scores = self._jackknife(names, truth, self.ranks, classes.tolist())
-            scores |= self._jackknife(["balanced_accuracy"], truth, said)
+            classes = np.arange(self.ranks.shape[1])
+            labels = Labels(self.truth[:, None] == classes, self.weight)
+            said = self.predicted[:, None] == classes
+            scores = self._jackknife(names, labels, self.ranks, classes.tolist())
+            scores |= self._jackknife(["balanced_accuracy"], labels, said)
         else:
-            truth, said, ranks = (
-                np.column_stack([1 - each[:, positive], each[:, positive]])
-                for each in (truth, said, self.ranks)
-            )
+            own = self.truth == positive, self.predicted == positive, self.ranks[:, positive]
+            truth, said, ranks = (np.column_stack([1.0 - each, each]) for each in own)
             names += ["calibration_slope", "calibration_intercept"] * self.probable
-            sides = (self.weight * side for side in truth.T if side.any())
-            scarce = min(effective_units(self.units, side) for side in sides)
-            scores = self._jackknife(names, truth, ranks, [1], scarce)
+            scores = self._jackknife(
+                names, labels := Labels(truth, self.weight), ranks, [1], truth.T
+            )
             for name, (metric, side) in _AT_THE_CUTOFF.items():
-                found = METRICS[metric].of_classes(Labels(truth, self.weight), said, [side])
+                found = METRICS[metric].of_classes(labels, said, [side])
                 scores[name] = proportion(found, self.units)
-        accuracy = METRICS["accuracy"].estimate(Labels(truth, self.weight), said)
+        accuracy = METRICS["accuracy"].estimate(labels, said)
         return scores | {"accuracy": proportion(accuracy, self.units)}
 
     def confusion(self, classes: Any) -> pd.DataFrame:
@@ -132,13 +131,24 @@ def _calibration_slope(labels: Labels, chances: Floats) -> Estimate:
     y, p, weight = labels.values[:, 0], chances[:, 0], labels.weight
     having, others = p[y * weight > 0], p[(1 - y) * weight > 0]
     overlap = having.min() < others.max() and others.min() < having.max()
-    return Estimate(calibration_line(y, p, weight)[1] if overlap else np.nan, 0 * weight, weight)
+    if not overlap:
+        return Estimate(np.nan, 0 * weight, weight)
+    return _last_coefficient(np.column_stack([np.ones(len(p)), _log_odds(p)]), y, weight, 0.0)
 
 
 def _calibration_intercept(labels: Labels, chances: Floats) -> Estimate:
     y, weight = labels.values[:, 0], labels.weight
-    (shift,) = _logistic(np.ones((len(y), 1)), y, weight, _log_odds(chances[:, 0]))
-    return Estimate(shift, 0 * weight, weight)
+    return _last_coefficient(np.ones((len(y), 1)), y, weight, _log_odds(chances[:, 0]))
+
+
+def _last_coefficient(X: Floats, y: Floats, weight: Floats, offset: Floats | float) -> Estimate:
+    if np.isnan(coef := _logistic(X, y, weight, offset)).any():
+        return Estimate(np.nan, 0 * weight, weight)
+    p = expit(X @ coef + offset)
+    variance = weight * p * (1 - p)
+    moves = X @ np.linalg.inv((X.T * variance) @ X)
+    leverage = variance * np.einsum("ij,ij->i", moves, X)
+    return Estimate(coef[-1], weight * (y - p) * moves[:, -1], leverage)
 
 
 def _bias(labels: Labels, predicted: Floats) -> Estimate:
@@ -146,7 +156,7 @@ def _bias(labels: Labels, predicted: Floats) -> Estimate:
 
 
 # These have an ideal value and no direction, so nothing can be tuned or compared by them.
-_of_calibration = partial(Metric, reads=metrics.PROBABILITIES, by_class=True, has_influence=False)
+_of_calibration = partial(Metric, reads=metrics.PROBABILITIES, by_class=True)
 _METRICS = METRICS | {
     "calibration_slope": _of_calibration(_calibration_slope, scale=PLAIN),
     "calibration_intercept": _of_calibration(_calibration_intercept, scale=PLAIN),
@@ -161,6 +171,7 @@ def _log_odds(chances: Floats) -> Floats:
 def _logistic(X: Floats, y: np.ndarray, weight: Floats, offset: Floats | float) -> Floats:
     """Unpenalized logistic regression by Newton's method, or NaN if it has no solution."""
     coef = np.zeros(X.shape[1])
+    coef[1:] = 3 / np.maximum(X[:, 1:].std(axis=0), 3)  # A slope is usually near 1.
     for _ in range(60):
         p = expit(X @ coef + offset)
         curvature = (X.T * (weight * p * (1 - p))) @ X
@@ -169,6 +180,6 @@ def _logistic(X: Floats, y: np.ndarray, weight: Floats, offset: Floats | float) 
         step = np.linalg.solve(curvature, (weight * (y - p)) @ X)
         size = np.sqrt(np.mean((X @ step) ** 2))
         coef += step / max(size / 2, 1)  # Far from the solution a full step overshoots.
-        if size < 1e-6:
+        if size < 1e-5:
             return coef
     return np.full(X.shape[1], np.nan)

@@ -54,11 +54,11 @@ class Labels:
 
 
 class Estimate(NamedTuple):
-    """`base` is each row's weight in the score's denominator. With none, the value is 0."""
+    """`leverage` is each row's share of the score's denominator. With none, the value is 0."""
 
     value: float
     influence: Floats
-    base: Floats
+    leverage: Floats
 
 
 class Scale(NamedTuple):
@@ -77,7 +77,7 @@ _AT_MOST_ONE = Scale(lambda value: -np.log1p(-value), lambda value: -np.expm1(-v
 class Metric:
     """A score `by_class` is a mean over classes, each against the rest.
 
-    Without `has_influence`, only the value of the formula's estimate holds.
+    Without `has_influence`, its influence function is absent, or fails for folds and guesses.
     """
 
     formula: Callable[[Labels, Any], Estimate]
@@ -107,7 +107,8 @@ def ratio(above: Floats, below: Floats, weight: Floats) -> Estimate:
     totals[totals <= 0] = np.inf
     values = weight @ above / totals
     influence = (above - values * below) @ (1 / totals / len(totals))
-    return Estimate(float(values.sum() / len(values)), weight * influence, weight * below[:, 0])
+    leverage = (below / totals).max(axis=1)
+    return Estimate(float(values.sum() / len(values)), weight * influence, weight * leverage)
 
 
 def mean(terms: np.ndarray, weight: Floats) -> Estimate:
@@ -164,14 +165,20 @@ def _auc(labels: Labels, scores: Floats) -> Estimate:
             pos * beaten + neg * beating,
             pos * negatives + neg * positives,
         )
-    value, influence, base = ratio(in_order, in_all, labels.weight)
-    return Estimate(value, 2 * influence, base)  # A pair is counted at both its rows.
+    value, influence, leverage = ratio(in_order, in_all, labels.weight)
+    return Estimate(value, 2 * influence, 2 * leverage)  # A pair is counted at both its rows.
 
 
 def _average_precision(labels: Labels, scores: Floats) -> Estimate:
     rank, weight, truth = _ranks(-scores), labels.weight[:, None], labels.values
     found, said = (_below(rank, weight * side, ties=1) for side in (truth, np.ones_like(truth)))
-    return ratio(truth * found / np.where(said > 0, said, 1), truth, labels.weight)
+    said[said <= 0] = np.inf
+    precision = found / said
+    value, influence, leverage = ratio(truth * precision, truth, labels.weight)
+    # A row also counts in the precision at each positive row that is ranked no higher.
+    pull = weight * truth / said / (labels.weight @ truth)
+    up, down = (_below(rank.max() + 1 - rank, each, ties=1) for each in (pull, pull * precision))
+    return Estimate(value, influence + (weight * (truth * up - down)).mean(axis=1), leverage)
 
 
 def _ranks(scores: Floats) -> Indices:
@@ -197,11 +204,11 @@ def _neg_error(size: Callable[[Floats], Floats], labels: Labels, predicted: Floa
 
 
 def _neg_rmse(labels: Labels, predicted: Floats) -> Estimate:
-    value, influence, base = _neg_error(np.square, labels, predicted)
+    value, influence, leverage = _neg_error(np.square, labels, predicted)
     # An estimate below its own standard error would make the root's slope explode.
     steady = max(-value, float(np.linalg.norm(influence)))
     slope = 0.5 / np.sqrt(steady) if steady else 0.0
-    return Estimate(-np.sqrt(max(-value, 0.0)), slope * influence, base)
+    return Estimate(-np.sqrt(max(-value, 0.0)), slope * influence, leverage)
 
 
 def _r2(labels: Labels, predicted: Floats) -> Estimate:

@@ -52,6 +52,7 @@ _MEANINGS = {
 }
 _IN_UNITS = ("neg_root_mean_squared_error", "neg_mean_absolute_error", "bias")
 _LEADING = ("roc_auc", "recall", "specificity", "balanced_accuracy", "r2", *_IN_UNITS[::2])
+_COUNTS = ("rows", "events")
 _MOST_CLASSES, _MOST_DRIFTS = 12, 10
 UNKNOWN = "-"
 
@@ -69,7 +70,18 @@ def page_headline(result: Performance) -> str:
 
 def subject(result: Performance) -> str:
     target = "the target" if result.target is None else named(result.target)
-    return outcome_of(result).subject(result, target)
+    return outcome_of(result).subject(result, target) + _missed_aim(result)
+
+
+def _missed_aim(result: Performance) -> str:
+    if not (result.aim and result.aim["missed"]):
+        return ""
+    name, wanted = result.aim["score"], result.aim["wanted"]
+    value, interval = figures(result, name, found := result.scores[name])
+    return (
+        f" The cutoff misses its aim of a {TITLES[name].lower()} of {wanted:g}: here that is "
+        f"{'lower' if found['value'] < wanted else 'higher'}, at {value} ({INTERVAL} {interval})."
+    )
 
 
 def design(result: Performance) -> str:
@@ -103,17 +115,19 @@ def breakdowns(result: Performance) -> list[tuple[str, Mapping[str, Mapping[str,
 
 
 def part_cells(result: Performance, title: str, parts: Mapping[str, Mapping[str, Any]]) -> Cells:
-    names = [name for name in _LEADING if name in next(iter(parts.values()))["scores"]]
+    first = next(iter(parts.values()))
+    counts = [name for name in _COUNTS if name in first]
+    names = [name for name in (*_LEADING, "coverage") if name in first["scores"]]
 
     def cell(name: str, found: Score) -> str:
         value, interval = figures(result, name, found, short=True)
         return value if interval == UNKNOWN else f"{value} ({interval})"
 
     rows = [
-        [part, f"{own['rows']:,}", *(cell(name, own["scores"][name]) for name in names)]
+        [part, *(f"{own[n]:,}" for n in counts), *(cell(n, own["scores"][n]) for n in names)]
         for part, own in parts.items()
     ]
-    return [[title, "Rows", *(TITLES[name] for name in names)], *rows]
+    return [[title, *map(str.title, counts), *(TITLES[name] for name in names)], *rows]
 
 
 def drift_sentence(result: Performance) -> str:

@@ -10,10 +10,11 @@ import pandas as pd
 
 from lupi.assessment.drift import find_drift
 from lupi.assessment.evaluation import Performance
+from lupi.assessment.intervals import Score
 from lupi.assessment.performance import ClassOutcomes, NumberOutcomes, Outcomes
 from lupi.assessment.statistics import CONFIDENCE
+from lupi.assessment.subgroups import subgroups
 from lupi.cells.options import ReadOptions
-from lupi.cells.spelling import cell_text
 from lupi.core.data import pick_rows
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted
@@ -33,7 +34,7 @@ from lupi.workflow.fitted import (
 )
 from lupi.workflow.table_model import TableModel
 
-_MOST_SUBGROUPS = 100
+_AIMS = {"sensitivity": "recall", "specificity": "specificity"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +48,8 @@ class Evaluation(Performance):
         those of scikit-learn's scorers, so a loss is negated: "neg_log_loss". What the rows cannot
         tell is NaN.
     by : dict
-        For each column and each of its values, that subgroup's "rows" and "scores".
+        For each column and each of its values or quarters, that subgroup's "rows", "scores" and,
+        with a positive class, "events": its rows of that class.
     by_class : dict
         With no positive class, the "rows" and "scores" of each against the rest.
     confusion : data frame or None
@@ -56,6 +58,9 @@ class Evaluation(Performance):
     positive, cutoff
         The class that the scores are about, and the probability from which on it is predicted.
         The cutoff is None if the likeliest class is predicted.
+    aim : dict or None
+        If the model's cutoff was chosen for a sensitivity or a specificity: that "score", the value
+        that was "wanted", and whether the score's interval has "missed" it.
     level : float or None
         The level of the prediction intervals whose "coverage" was measured.
     rows, groups : int
@@ -86,6 +91,7 @@ class Evaluation(Performance):
             "classes": self.classes,
             "positive": self.positive,
             "cutoff": self.cutoff,
+            "aim": self.aim,
             "confusion": None if self.confusion is None else self.confusion.to_numpy().tolist(),
             "level": self.level,
             "by": self.by,
@@ -147,7 +153,7 @@ def evaluate(
     groups : array or column names, optional
         Rows that belong together, such as one patient's. The intervals then count whole groups.
     by : array, data frame or column names, optional
-        Also score each subgroup, such as each site.
+        Also score each subgroup, such as each site. A measurement is cut into quarters.
     sample_weight : array or column name, optional
         Sampling weights, of which only the ratios matter. Rows of weight 0 are left out.
     cutoff : float, optional
@@ -205,34 +211,30 @@ def evaluate_table(
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
     table = _read(model, X, y, options, groups, by, sample_weight)
     known, weight = _weighted(table, _with_outcome(table, target))
-    link, classes = (
-        predictor.link,
-        None if predictor.classes is None else predictor.classes.tolist(),
-    )
+    link, classes = predictor.link, np.asarray(predictor.classes).tolist()
     outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
     if (level := predictor.level(level)) is not None:
         bounds = predictor.conformal(level).bounds(outcomes.predicted, level)
         outcomes = replace(outcomes, bounds=bounds)
     # With no positive class each is scored, and of two the later also has the main scores.
-    by_class = outcomes.by_class(classes) if position is None else {}
-    if len(by_class) == 2:
+    if (each_class := position is None) and len(classes or ()) == 2:
         position = 1
-        _point_out_positive(classes, by_class)
+        _point_out_positive(classes, outcomes.truth)
     n_units, drift = int(outcomes.units.max()) + 1, None
     if isinstance(model, TableModel):
         profiles, count = getattr(model, "profile_", {}), len(table.rows) * n_units // len(known)
         drift = find_drift(table.X, model.columns_, profiles, model.n_rows_, count)
     return Evaluation(
         task=link.task,
-        scores=outcomes.scores(position),
+        scores=(scores := outcomes.scores(position)),
         by={
             name: {
-                value: {"rows": int(rows.sum()), "scores": outcomes.take(rows).scores(position)}
-                for value, rows in _subgroups(name, cells[known]).items()
+                value: outcomes.take(rows).summary(position)
+                for value, rows in subgroups(name, cells[known], weight).items()
             }
             for name, cells in table.by.items()
         },
-        by_class=by_class,
+        each_class=each_class,
         classes=classes,
         positive=None if position is None else classes[position],
         confusion=outcomes.confusion(classes),
@@ -241,21 +243,31 @@ def evaluate_table(
         target=None if target is None else str(target),
         groups=None if table.groups is None else n_units,
         cutoff=_cutoff_of(link, position),
+        aim=_aim(model, link, position, scores) if cutoff is None else None,
         level=level,
         drift=drift,
         has_profile=hasattr(model, "profile_"),
     )
 
 
-def _point_out_positive(classes: Any, by_class: dict[str, dict[str, Any]]) -> None:
+def _point_out_positive(classes: Any, truth: np.ndarray) -> None:
     """The later of two words may well be the healthy one."""
-    first, later = (each["rows"] for each in by_class.values())
-    if isinstance(classes[1], str) and later > first:
+    if isinstance(classes[1], str) and truth.mean() > 0.5:
         note(
             f"The main scores are about {quoted(classes[1])}, the later of the two labels. For the "
             f"rarer {quoted(classes[0])}, see its own, or pass ",
             *(Option("positive", classes[0]), "."),
         )
+
+
+def _aim(model: Any, link: Any, position: int | None, scores: dict[str, Score]) -> Any:
+    """What the model's own cutoff was chosen to reach, and whether these rows rule that out."""
+    if isinstance(link, Cutoff) and link.positive == position:
+        for rule, name in _AIMS.items():
+            if (wanted := getattr(model, rule, None)) is not None:
+                missed = scores[name]["high"] < wanted or wanted < scores[name]["low"]
+                return {"score": name, "wanted": wanted, "missed": missed}
+    return None
 
 
 def _cutoff_of(link: Any, position: int | None) -> float | None:
@@ -382,7 +394,7 @@ def _of_numbers(
         raise InputError(
             f"The model predicts a number, but row {rows[bad[0]]} has {quoted(y[bad[0]])}."
         )
-    return NumberOutcomes(truth, predicted, _numbered(weight, truth, predicted), weight)
+    return NumberOutcomes(truth, predicted, np.arange(len(y)), weight)
 
 
 def _of_classes(
@@ -410,28 +422,7 @@ def _of_classes(
         )
     ranks, link = class_ranks(predictor, scores), predictor.link
     said = chosen_classes(predictor, ranks) if likeliest else link.predict(scores)
-    units = _numbered(weight, truth, ranks[:, 0])
-    return ClassOutcomes(truth, said, units, weight, ranks, link.has_probabilities)
+    return ClassOutcomes(truth, said, np.arange(len(y)), weight, ranks, link.has_probabilities)
 
 
 _OUTCOMES = {CLASSIFICATION: _of_classes, REGRESSION: _of_numbers}
-
-
-def _numbered(*columns: np.ndarray) -> np.ndarray:
-    """The rows by their values, so that their order changes no interval."""
-    return np.argsort(np.lexsort(columns))
-
-
-def _subgroups(name: str, cells: np.ndarray) -> dict[str, np.ndarray]:
-    codes, values = pd.factorize(cells)
-    if len(values) > _MOST_SUBGROUPS:
-        raise InputError(
-            Option("by", name),
-            f" has {len(values):,} different values, and the limit is {_MOST_SUBGROUPS}. It takes "
-            "a column of sites or other subgroups.",
-        )
-    texts = list(map(cell_text, values))
-    numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
-    order = np.argsort(np.array(texts) if numbers.isna().any() else numbers.to_numpy())
-    found = {texts[k]: codes == k for k in order}
-    return found | ({"(missing)": codes < 0} if (codes < 0).any() else {})
