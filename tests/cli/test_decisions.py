@@ -91,6 +91,7 @@ def test_explain_writes_contributions_that_add_up(run, model):
     assert_allclose(
         found.filter(regex="^baseline|^contribution_").sum(axis=1), found["probability"]
     )
+    assert "pass -o why.csv" in run("explain", "m.lupi", "new.csv", "--max-rows", "20").err
     assert (
         run("explain", "m.lupi", "new.csv", "--max-rows", "25", "--keep", "id", "-o", "c.csv").code
         == 0

@@ -35,7 +35,9 @@ def patients(n, seed):
     table = pd.DataFrame(rng.normal(size=(n, len(COLUMNS))), columns=COLUMNS)
     score = table @ np.linspace(2, 1, len(COLUMNS)) + rng.normal(size=n)
     table[ARABIC] = rng.choice(SITES, n)
-    table["seen"] = pd.Timestamp("2020") + pd.to_timedelta(score.rank() + 400 * seed, "D")
+    table["seen"] = pd.Timestamp("2020") + pd.to_timedelta(
+        rng.integers(0, 400, n) + 200 * seed, "D"
+    )
     return table, score
 
 

@@ -101,9 +101,8 @@ def _changes(
         shares = _shares(known, facts["categories"])
     at = np.abs(shares - old["shares"]).argmax()
     if is_shift(shares[at] - old["shares"][at]):
-        yield Drift(
-            name, _condition(known, facts, old, at), *map(float, (old["shares"][at], shares[at]))
-        )
+        what = _condition(known, facts, old, at)
+        yield Drift(name, what, float(old["shares"][at]), float(shares[at]))
 
 
 def _condition(known: pd.Series, facts: Mapping[str, Any], old: Profile, at: Any) -> str:

@@ -79,3 +79,5 @@ def explain(
     show_result(context, result, model, report, json)
     if output:
         console.tell(f"Wrote the contributions in {counted(len(table.rows), 'row')} to {output}.")
+    elif len(table.rows) > 1 and not json:
+        console.tell("To see why each row got its prediction, pass -o why.csv.")

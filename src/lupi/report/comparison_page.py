@@ -66,7 +66,7 @@ def _gains(result: Findings, score: str) -> Iterator[RowChart]:
     rows = {
         name: ChartRow(
             _EXPLAINED.get(name, name),
-            interval(*row[["gain", "low", "high"]], _ROLES.get(row["role"], _CHECKS)[1]),
+            interval(row["gain"], row["low"], row["high"], _ROLES.get(row["role"], _CHECKS)[1]),
             rounding.signed(row["gain"]),
             strong=row["role"] == "verdict",
         )

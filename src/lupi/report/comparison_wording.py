@@ -31,8 +31,8 @@ _COLOURS = {
     "no evidence": "Grey means that the interval includes zero.",
 }
 _AUTO = (
-    "auto is lupi's default method. It blends linear, kernel and tree models, and lets the hidden "
-    "columns teach them as far as that helps on held-out rows."
+    "auto is lupi's default method. It averages linear, kernel and tree models, and lets the "
+    "hidden columns teach them as far as that helps on held-out rows."
 )
 _AGAINST_HEADLINES = {
     "helps": "{method} is better than {name}.",

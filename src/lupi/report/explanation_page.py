@@ -84,7 +84,7 @@ def _effects(
     axis, charts = Axis.over("Contribution", 0, effects), list[Plot | RowChart]()
     for name, own in effects.items():
         column = result.values[name].iloc[drawn]
-        if column.dtype.kind in "iufM" and column.nunique() > 2:
+        if column.dtype.kind in "iufmM" and column.nunique() > 2:
             charts.append(_of_numbers(column, own.to_numpy(), axis))
         else:
             texts = [cells.text(at, result.values.columns.get_loc(name)) for at in drawn]
@@ -97,6 +97,8 @@ def _of_numbers(column: pd.Series, effects: np.ndarray, y: Axis) -> Plot:
     if column.dtype.kind == "M":
         values = column[known].to_numpy("datetime64[s]").astype(float)
         x = Axis.of_times("", values)
+    elif column.dtype.kind == "m":
+        x = Axis.over("Hours", values := (column[known] / pd.Timedelta(hours=1)).to_numpy(float))
     else:
         x = Axis.over("", values := column[known].to_numpy(float))
     marks, caption = [level(x, 0), Mark("cloud", values, effects[known])], ""

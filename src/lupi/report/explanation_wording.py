@@ -40,8 +40,10 @@ class CellTexts:
     def text(self, row: int, column: int) -> str:
         if pd.isna(value := self._columns[column][row]):
             return "(missing)"
-        if isinstance(value, float | np.floating) and (abs(value) > 1e12 or value % 1):
+        if isinstance(value, float | np.floating) and (abs(float(value)) > 1e12 or value % 1):
             return f"{value:.7g}"
+        if isinstance(value, pd.Timedelta):
+            return str(value)
         return "(free text)" if self._prose[column] else cell_text(value)
 
 

@@ -33,7 +33,7 @@ class _OneClass(NamedTuple):
     def share(self, hits: np.ndarray, among: Any = True) -> float:
         return float(np.average(hits, weights=self.weight * among))
 
-    def curve(self, of: Callable[..., Any]) -> Any:
+    def curve(self, of: Callable[..., Any]) -> tuple[Any, Any]:
         return of(self.happened, self.values, sample_weight=self.weight)[:2]
 
 

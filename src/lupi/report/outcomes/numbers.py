@@ -33,12 +33,13 @@ class NumberView(OutcomeView):
         outcomes = result.outcomes
         rows = np.random.default_rng(0).permutation(result.rows)[:_MOST_POINTS]
         shown = outcomes.take(rows[outcomes.predicted[rows].argsort()])
-        predicted, truth, bounds = shown.predicted, shown.truth, shown.bounds
-        bounded = bounds is not None and bool(np.isfinite(bounds).all())
+        predicted, truth = shown.predicted, shown.truth
+        bounds = np.transpose(np.nan if shown.bounds is None else shown.bounds)
+        bounded = bool(np.isfinite(bounds).all())
         x, ends = Axis.over("Predicted", predicted), predicted[[0, -1]]
 
         def plot(title: str, y: str, height: Callable[..., Any], caption: str) -> Plot:
-            marks = [band(predicted, *height(np.transpose(bounds), predicted))] if bounded else []
+            marks = [band(predicted, *height(bounds, predicted))] if bounded else []
             marks.append(Mark("cloud", predicted, height(truth, predicted)))
             marks.append(Mark("dashed", ends, height(ends, ends), INK))
             caption += " The band is the prediction interval." * bounded
