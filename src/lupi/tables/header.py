@@ -9,7 +9,7 @@ from lupi.cells.dates import is_date
 from lupi.cells.numbers import is_number
 from lupi.cells.options import ReadOptions
 from lupi.cells.spelling import MISSING_IN_NUMBERS, MISSING_IN_TEXT, clean, extent, filled
-from lupi.messages import InputError, counted, listed, note, quoted
+from lupi.messages import InputError, Quote, counted, listed, note, quoted
 from lupi.tables.batches import Row
 
 _MOST_FURTHER_ROWS = 3
@@ -25,8 +25,9 @@ def find_header(sample: list[Row], name: str, options: ReadOptions) -> tuple[lis
     first, *body = sample[start:]
     if start:
         note(
-            f"{name}: skipped {counted(start, 'title row')} above row {first[0]} "
-            f"({quoted(filled(sample[0][1])[0])}).",
+            f"{name}: skipped {counted(start, 'title row')} above row {first[0]}",
+            first_cell(sample[0][1]),
+            ".",
             *(() if options.no_header else options.advice("If that is wrong", "header_row")),
         )
     if options.no_header:
@@ -51,6 +52,11 @@ def find_header(sample: list[Row], name: str, options: ReadOptions) -> tuple[lis
     return names[: extent(names)], first, [first, *further][-1][0] + 1
 
 
+def first_cell(cells: list[str]) -> Quote:
+    """What a note shows of a row that was skipped."""
+    return Quote(f" ({quoted(filled(cells)[0])})")
+
+
 def is_value(text: str) -> bool:
     return is_number(text) or is_date(text)
 
@@ -61,7 +67,9 @@ def _give_notice(rows: list[Row], used: bool, first: int, name: str, options: Re
     if used:
         what = f"made the column names from row {first} and {numbers}"
     note(
-        f"{name}: {what} ({listed(dict.fromkeys(filled(rows[0][1])), 3)}).",
+        f"{name}: {what}",
+        Quote(f" ({listed(dict.fromkeys(filled(rows[0][1])), 3)})"),
+        ".",
         *options.advice(f"If only row {first} is the header", "header_row", first),
     )
 

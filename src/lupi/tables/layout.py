@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from lupi.cells.numbers import is_number
 from lupi.cells.options import MOST_ADVISED, ReadOptions
 from lupi.cells.spelling import extent, filled
-from lupi.messages import InputError, counted, note, quoted
+from lupi.messages import InputError, counted, note
 from lupi.tables.batches import Batch, Row, joined
-from lupi.tables.header import find_header, is_value
+from lupi.tables.header import find_header, first_cell, is_value
 
 Block = list[Batch]
 """Rows of text that follow each other, in a batch for each number of cells."""
@@ -76,8 +76,9 @@ def _without_side_notes(batch: Batch, name: str, width: int, options: ReadOption
         return batch
     [(number, cells)] = beside[noted[0] : noted[0] + 1].cells()
     note(
-        f"{name}: skipped the cells to the right of the table, from row {number} "
-        f"({quoted(filled(cells)[0])}). To read them, give their column a name."
+        f"{name}: skipped the cells to the right of the table, from row {number}",
+        first_cell(cells),
+        ". To read them, give their column a name.",
     )
     return _wanted_rows(Batch(batch.rows, batch.columns[:width]), options)
 
@@ -101,13 +102,12 @@ def _data_rows(tail: list[Row], name: str, width: int) -> list[Row]:
     if width > 1 and (start := _start_of_notes(tail, width)) < len(tail):
         number, cells = tail[start]
         note(
-            f"{name}: skipped the notes below the table, from row {number} "
-            f"({quoted(filled(cells)[0])})."
+            f"{name}: skipped the notes below the table, from row {number}", first_cell(cells), "."
         )
         del tail[start:]
     while len(tail) > 1 and _is_total(tail[-1][1], tail[-10:-1]):
         number, cells = tail.pop()
-        note(f"{name}: skipped row {number} ({quoted(filled(cells)[0])}), which sums up the rest.")
+        note(f"{name}: skipped row {number}", first_cell(cells), ", which sums up the rest.")
     if (start := _start_of_summary(tail)) < len(tail):
         note(f"{name}: skipped the summary below the table, from row {tail[start][0]}.")
     return tail[:start]
