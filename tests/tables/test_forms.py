@@ -351,6 +351,14 @@ def test_a_lone_word_does_not_mislead_the_choice_of_encoding(read, word, encodin
     assert read(content) == {" ".join(content.decode(encoding)[:-7].split()): [1], "b": [1]}
 
 
+@pytest.mark.parametrize(
+    "words", [["£"], ["µg"], ["5µg", "µl", "µmol/L"], ["µm", "€", "±", "Köln"]]
+)
+def test_nor_does_a_column_of_such_words(read, words):
+    column = [f"{word} x" for word in words] * 2000
+    assert read("\n".join(["a", *column]).encode("cp1252")) == {"a": column}
+
+
 def test_text_that_names_an_encoding_is_only_text(read):
     found = read("town,type\nGraz,text/html; charset=windows-1252\nZürich,text/plain\n")
     assert found["town"] == ["Graz", "Zürich"]

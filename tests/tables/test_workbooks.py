@@ -178,18 +178,9 @@ def test_merged_cells_and_errors_in_open_document(read, notices):
         ods_row(GAP, repeated=1_000_000),
     ]
     found = read(open_document(empty=ods_row(GAP, repeated=5), data=ODS_HEADER + "".join(rows)))
-    assert found == {"ward": [*"AAAAB3"], "n": [1, 2, 2, None, None, 3]}
+    assert found == {"ward": ["A", None, None, None, "B", "3"], "n": [1, 2, 2, None, None, None]}
+    assert "only the first of merged cells" in notices()
     assert "'#DIV/0!' (1 cell), '#VALUE!' (1 cell)" in notices()
-
-
-def test_formulas_in_open_document(read):
-    def with_formula(inside):
-        formula = f'<table:table-cell table:formula="of:=A1">{inside}</table:table-cell>'
-        return open_document(data=ODS_HEADER + ods_row(GAP, ods_cell("A"), formula))
-
-    assert read(with_formula("<text:p/>")) == {"ward": ["A"], "n": [None]}
-    with pytest.raises(InputError, match=r"cell D4: .*recalculate, and save"):
-        read(with_formula(""))
 
 
 def test_a_far_stray_cell_in_open_document(read):

@@ -21,11 +21,9 @@ else:  # chardetng-py has no wheels. With more candidates, chardet misreads Wind
     from chardet import detect
 
     def _detect(sample: bytes) -> str:
-        return detect(sample, include_encodings=["utf-8", "cp1252"])["encoding"]
+        return detect(sample, include_encodings=["utf-8", "cp1252"])["encoding"] or "utf-8"
 
 
-# The detector reads only 10 MB a second. No encoding has a byte below "0" inside a character.
-_SAMPLE = re.compile(rb"(?s)[\x80-\xff].{0,50000}[^\0-/]*")
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1250, shift_jis or utf-16.")
 
 
@@ -53,8 +51,8 @@ class Text:
         else:
             return
         block += next(self._blocks, b"")
-        sample = b"" if self._given else _sample(block)
-        encoding = _named(self._given) if self._given else _guessed(sample)
+        name = self._given or _detect(_words(block))
+        encoding = (not self._given and webencodings.lookup(name)) or _named(name)
         blocks = chain([block], self._blocks)
         try:
             if encoding.name.startswith("utf-32"):  # Its byte order mark starts as UTF-16's does.
@@ -84,14 +82,14 @@ class Text:
         note(f"{self._name} is read as {encoding} text.", *((doubt, *_ASK) if is_guess else ()))
 
 
-def _sample(block: bytes) -> bytes:
-    found = _SAMPLE.search(block)
-    return block[max(found.start() - 100, 0) : found.end() + 1] if found else block
-
-
-def _guessed(sample: bytes) -> webencodings.Encoding:
-    name = _detect(sample)
-    return webencodings.lookup(name) or _named(name)
+def _words(block: bytes) -> bytes:
+    """The first words outside ASCII, once each. By repeats, a column of £ passes for Japanese."""
+    found = re.search(rb"(?s)[\x80-\xff].{0,50000}[@-\xff]*", block)
+    every = re.split(rb"[\0-?]", block[max(found.start() - 20, 0) : found.end()] if found else b"")
+    words = [word for word in dict.fromkeys(every) if not word.isascii()]
+    # Units such as µg and µl are also common characters of Big5.
+    others = [word for word in words if not re.match(rb"\xb5[a-z]", word)]
+    return b" ".join(others or words[:1]) + b" "
 
 
 def _named(name: str) -> webencodings.Encoding:

@@ -25,7 +25,7 @@ _DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, SyntaxError, 
 _MOST_EMPTY_CELLS = 10_000_000
 _STRAYS = "Delete the stray cells, rows or columns outside the table, and save it again."
 _FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"([^>]*)>\s*<f\b[^<]*(?:</f>)?\s*(?:<v>([^<]+))?')
-_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_SPAN = rb'-spanned="(?!1")'
 
 
 def workbook_source(
@@ -41,11 +41,10 @@ def workbook_source(
             )
         file.seek(0)
         sheet = _chosen_sheet(file, name, options, needed, is_ods="content.xml" in parts)
-        if archive and "content.xml" in parts:
-            spans, unsaved = _beyond_values_in_ods(archive.read(parts["content.xml"]), sheet.name)
-        else:
-            spans = sheet.merged_cell_ranges
-            unsaved = _unsaved(archive, parts, sheet.name) if "xl/workbook.xml" in parts else []
+        spans = [] if "content.xml" in parts else sheet.merged_cell_ranges
+        unsaved = _unsaved(archive, parts, sheet.name) if "xl/workbook.xml" in parts else []
+        if archive and "content.xml" in parts and re.search(_ODS_SPAN, archive.read("content.xml")):
+            note(f"{name}: only the first of merged cells has their value. In .xlsx, all have it.")
     except _DAMAGE as error:
         if "Cell limit" in str(error):
             raise InputError(f"{name} has a sheet of over 100 million cells. {_STRAYS}") from None
@@ -169,29 +168,3 @@ def _unsaved(archive: Any, parts: dict[str, zipfile.ZipInfo], title: str) -> lis
     asks = any(e.get("fullCalcOnLoad") in ("1", "true") for e in book.iterfind("{*}calcPr"))
     all_stale = asks and set(values.values()) <= {b"", b"0"}
     return [at.decode() for at, value in values.items() if all_stale or not value]
-
-
-def _beyond_values_in_ods(content: bytes, title: str) -> tuple[list[Any], list[str]]:
-    """The corners of each merged range, and the addresses of the formulas without a value."""
-
-    def number(element: ElementTree.Element, of: str) -> int:
-        return int(element.get(f"{_TABLE}number-{of}", 1))
-
-    if b"-spanned" not in content and b":formula" not in content:
-        return [], []
-    tables = ElementTree.fromstring(content).iter(_TABLE + "table")
-    spans, unsaved, top = [], [], 0
-    for row in {each.get(_TABLE + "name"): each for each in tables}[title].iter(
-        _TABLE + "table-row"
-    ):
-        left = 0
-        for cell in row:
-            height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
-            if height * width > 1:
-                spans.append(((top, left), (top + height - 1, left + width - 1)))
-            has_value = len(cell) or any(key.endswith("value-type") for key in cell.attrib)
-            if _TABLE + "formula" in cell.attrib and not has_value:
-                unsaved.append(xl_rowcol_to_cell(top, left))
-            left += number(cell, "columns-repeated")
-        top += number(row, "rows-repeated")
-    return spans, unsaved
