@@ -210,7 +210,7 @@ def test_the_result_goes_into_strict_json_and_through_pickle():
         ),
         ({"methods": []}, "None of the methods uses hidden"),
         ({"scoring": ["f1", "recall"]}, "one name"),
-        ({"positive": "yes"}, "not among the classes"),
+        ({"positive": "yes"}, "is not a class"),
         ({"cv": [(np.arange(60), np.arange(60, 120))]}, "at least 2 splits"),
         ({"labelled_curve": [500]}, "from 4 to 96"),
         ({"hidden_curve": [50]}, "shares from 0 to 1"),

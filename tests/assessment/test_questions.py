@@ -85,6 +85,19 @@ def test_the_three_verdicts_against_predictions_and_what_one_column_is_about():
     assert similar.against.score == pytest.approx(similar.scores["against"].mean())
 
 
+def test_a_models_labels_are_not_beaten_by_its_own_probabilities():
+    X, number, H = late_problem(600, 600)
+    y = signs(number)
+    splits, labels = make_splits(TrainingData.of(X, y), 3, 0), np.empty(600)
+    for train, test in splits:
+        labels[test] = TaughtClassifier().fit(X[train], y[train], H[train]).predict(X[test])
+    result = run(X=X, y=y, hidden=H, against=labels, cv=3)
+    assert result.table["score"].iloc[0] > result.against.score + 0.05
+    assert result.against.verdict == "no evidence"
+    assert abs(result.against.gain) < 0.01
+    assert "scored by its predicted classes" in " ".join(result.notes)
+
+
 def test_labels_are_matched_as_text():
     y = pd.Series(Y).map({0: False, 1: True})
     result = run(y=y, against=np.where(STATE[:, 0] > 0, "TRUE", "false"), scoring="accuracy", cv=2)

@@ -1,5 +1,7 @@
 """Sampling weights, in every fit and every test of a comparison."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,10 @@ from sklearn.metrics import get_scorer, mean_squared_error, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from lupi import PlainRegressor, compare
+from lupi.assessment.inference import RowTest
+from lupi.assessment.runner import Run
 from lupi.core.data import TrainingData
+from lupi.model_selection.scoring import make_scorer
 from lupi.model_selection.splits import make_splits, tuning_splits
 from lupi.model_selection.tuning import tune
 from tests.assessment.helpers import TaughtClassifier, late_problem, signs
@@ -122,3 +127,30 @@ def test_a_few_heavy_rows_are_too_few():
 def test_what_cannot_be_weighted_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         run(**options)
+
+
+def test_inverse_probability_weights_give_the_gain_of_all_the_rows():
+    """Of two fixed models each is the better in one half, and one half is labelled more often."""
+    rng, scorer, held = np.random.default_rng(0), make_scorer("auc"), []
+
+    def draw(n_rows):
+        y, first = rng.random((2, n_rows)) < 0.5
+        noise = rng.normal(size=(2, n_rows))
+        return y, first, y * np.where([first, ~first], 2, 0.5) + noise
+
+    y, _, scores = draw(200_000)
+    truth = roc_auc_score(y, scores[0]) - roc_auc_score(y, scores[1])
+    for _ in range(100):
+        y, first, scores = draw(500)
+        chance = np.where(first, 0.9, 0.25)
+        data = TrainingData.of(scores.T, np.where(rng.random(500) < chance, y, np.nan))
+        splits, named = make_splits(data, 3, 0), zip("ab", scores, strict=True)
+        responses = {n: [np.c_[-s, s][test] for _, test in splits] for n, s in named}
+        given = Run(pd.DataFrame(), {}, {}, {}, responses, {})
+        weighted = replace(data, target=replace(data.target, ipw=1 / chance))
+        gain = RowTest(weighted, splits, given, scorer).measure("a", "b")
+        held.append((gain.gain, gain.low <= truth <= gain.high))
+    mean, covered = np.mean(held, axis=0)
+    assert (mean, covered >= 0.92) == (pytest.approx(truth, abs=0.015), True)
+    seen = data.labelled
+    assert roc_auc_score(y[seen], scores[0, seen]) > roc_auc_score(y[seen], scores[1, seen]) + 0.05

@@ -5,7 +5,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from lupi.model_selection.scoring import make_scorer
+from lupi.model_selection.scoring import Scorer, make_scorer
 
 
 def problem(n_classes):
@@ -60,7 +60,7 @@ def test_positive_names_the_class():
     X, y, X_test, y_test = problem(2)
     model = RidgeClassifier().fit(X, y)
     expected = metrics.average_precision_score(y_test == 0, -model.decision_function(X_test))
-    score = make_scorer("average_precision", positive=0).measure(model, X_test, y_test)
+    score = Scorer("average_precision", positive=0).measure(model, X_test, y_test)
     assert score == pytest.approx(expected)
 
 
@@ -72,7 +72,9 @@ def test_every_score_of_one_class_is_about_the_positive_one(name):
     expected = metrics.get_scorer(name)(RidgeClassifier().fit(X, 1 - y), X_test, 1 - y_test)
     words = np.array(["a", "b"])
     model = RidgeClassifier().fit(X, words[y])
-    assert make_scorer(name, "a").measure(model, X_test, words[y_test]) == pytest.approx(expected)
+    assert Scorer(name, positive="a").measure(model, X_test, words[y_test]) == pytest.approx(
+        expected
+    )
     assert make_scorer(name).measure(model, X_test, words[y_test]) != pytest.approx(expected)
 
 

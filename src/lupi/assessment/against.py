@@ -8,12 +8,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from lupi.core.positive import class_positions, positive_position
 from lupi.core.target import Target
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, listed, quoted
 from lupi.model_selection.metrics import LABELS, PROBABILITIES, RANKS
-from lupi.model_selection.scoring import Scorer, positive_label
-from lupi.predictors.schema import factorize
+from lupi.model_selection.scoring import Scorer
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats
 
@@ -112,7 +112,7 @@ def _of_classes(table: pd.DataFrame, classes: np.ndarray, positive: Any) -> tupl
             raise InputError(_AGAINST, f" must hold labels or a column for each class: {reason}.")
         first = _numbers(table, reason)
         values = np.hstack([first, 1 - first if _are_chances(first) else -first])
-        if positive_label(classes, positive, _AGAINST) == classes[1]:
+        if positive_position(classes, positive, _AGAINST) == 1:
             values = values[:, ::-1]
     elif table.shape[1] == len(classes):
         values = _numbers(table.iloc[:, _order_of(table.columns, classes)], "it is a table")
@@ -138,16 +138,8 @@ def _order_of(names: pd.Index, classes: np.ndarray) -> np.ndarray:
 
 
 def _positions(cells: pd.Series, classes: np.ndarray) -> np.ndarray:
-    """Each cell's place among the classes, or -1. They are compared as text, so "1" is 1.0."""
-    names = [word.casefold() for word in factorize(pd.Series(classes))[1]]
-    places = dict(zip(names, range(len(names)), strict=True))
-    if classes.dtype == bool:
-        places |= {"0": 0, "1": 1}
-    elif names == ["0", "1"]:
-        places |= {"false": 0, "true": 1}
-    places |= {str(label): place for place, label in enumerate(classes)}
-    codes, words = factorize(cells)
-    return np.array([*(places.get(w, places.get(w.casefold(), -1)) for w in words), -1])[codes]
+    codes, distinct = pd.factorize(cells)
+    return np.array([*class_positions(classes, distinct), -1])[codes]
 
 
 def _numbers(table: pd.DataFrame, reason: str) -> Floats:

@@ -27,6 +27,7 @@ from lupi.core.data import TrainingData
 from lupi.core.doubts import data_doubts, subject_doubts, verdict_doubts
 from lupi.core.duplicates import find_duplicates, grouped_by
 from lupi.messages import Doubt, Note, warn
+from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.scoring import Scorer
 from lupi.model_selection.splits import Split, is_own_cv, make_splits
 
@@ -105,8 +106,15 @@ def assess(
 
     test, against = make_test(surrogates), None
     if question.against is not None:
-        measured = (make_test(()) if refusing else test).measure(experiment.method, AGAINST)
+        measured = (make_test(()) if refusing else test).measure(experiment.challenger, AGAINST)
         against = Against(question.against_name, *map(float, measured))
+        if experiment.challenger != experiment.method:
+            split_notes.append(
+                Note(
+                    f"The model to beat gives only classes, so against it {experiment.method} is "
+                    "scored by its predicted classes too. Probabilities would tell more."
+                )
+            )
     table = _table(experiment, test)
     of_fits = _fit_messages(experiment, run)
     later_doubts = _control_doubt(table) + [each for each in of_fits if isinstance(each, Doubt)]
@@ -169,7 +177,7 @@ def _experiment(data: TrainingData, question: Question, splits: list[Split]) -> 
     experiment.add_curves(question.labelled_curve, question.hidden_curve, most_labelled, n_classes)
     experiment.add_blocks(question.blocks, data)
     if question.against is not None:
-        experiment.add_against(question.against)
+        experiment.add_against(question.against, question.scorer.reads == RANKS)
     return experiment
 
 

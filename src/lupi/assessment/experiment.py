@@ -1,7 +1,7 @@
 """Which arms a comparison runs, and which two of them make each row of its result."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from lupi.core.data import TrainingData
 from lupi.messages import InputError, Option, closest, listed, quoted
 
 CONTROL, CEILING, AGAINST = "control", "ceiling", "against"
+LABELS_ONLY = "predicted classes"
 LABELLED_ROWS, HIDDEN_SHARE = "labelled rows", "hidden share"
 
 _FEWEST_DEFAULT_ROWS = 20
@@ -93,8 +94,16 @@ class Experiment:
             alone = Contrast(block, "alone", only, plain_name(self.method))
             self.blocks.append((alone, Contrast(block, "lost", self.method, without)))
 
-    def add_against(self, model: Any) -> None:
+    def add_against(self, model: Any, ranked: bool) -> None:
+        """Scores that are `ranked` beat mere labels, so against those the method gives labels."""
         self.arms[AGAINST] = Arm(model, raw=not is_table_method(model))
+        if ranked and not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
+            self.arms[LABELS_ONLY] = replace(self.arms[self.method], labels_only=True)
+
+    @property
+    def challenger(self) -> str:
+        """The arm that is set against the user's model."""
+        return LABELS_ONLY if LABELS_ONLY in self.arms else self.method
 
     def _add_point(self, method: str, curve: str, value: float, pair: tuple[Arm, Arm]) -> None:
         name = f"{method}, {curve} {value}"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import joblib
@@ -45,6 +46,7 @@ class Arm:
     alter: Callable[[TrainingData, np.random.Generator], TrainingData] | None = None
     fixed: tuple[str, ...] = ()
     raw: bool = False
+    labels_only: bool = False  # It is scored by its predicted classes, whatever else it gives.
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,7 @@ def _fit_and_score(
 ) -> _Outcome:
     scorer, rows = settings.scorer, split[1]
     params: dict[str, Any] = {}
+    model: Any
     if isinstance(arm.estimator, GivenPredictions):
         model, X = arm.estimator, rows
     else:
@@ -217,12 +220,14 @@ def _fit_and_score(
         )
         model, X, params = tuned.estimator, tuned.transform(test.X), tuned.params
         if test.hidden is not None:
-            model = GivenHidden(model, test.hidden)  # type: ignore[assignment]
+            model = GivenHidden(model, test.hidden)
+        elif arm.labels_only:
+            model = SimpleNamespace(classes_=model.classes_, predict=model.predict)
         elif _needs_calibration(arm, model, scorer):
             predictor = CrossFitted(tuned, train, seed).predictor()
-            model, X = CalibratedModel(predictor, model.classes_), test.X  # type: ignore[assignment]
+            model, X = CalibratedModel(predictor, model.classes_), test.X
         if not arm.raw and (limits := train.target.limits):
-            model = LimitedModel(model, limits)  # type: ignore[assignment]
+            model = LimitedModel(model, limits)
     labelled = data.labelled[rows]
     target = data.target.take(rows[labelled])
     truth = target.labels, target.score_weight(data.weight[rows[labelled]])

@@ -86,7 +86,7 @@ def _times_factor(mean: float, reach: float, least: float) -> tuple[float, float
     """Fieller's interval for `mean` ± `reach` times an independent factor from `least` to 1.
 
     It holds `mean`, and holds zero exactly if `mean` ± `reach` does. A positive upper end keeps
-    the whole `reach`: a gain can also grow, as when a teacher needs all the labels to be trusted.
+    the whole `reach`: a gain can also grow, as when a teacher needs all the labels to be of use.
     """
     centre = (1 + least) / 2 * mean
     shrunk, whole = np.hypot(mean - centre, [np.sqrt(least) * reach, reach]).tolist()

@@ -30,6 +30,12 @@ def log_loss(logits: Floats, targets: Floats, weight: Floats) -> float:
 class Multinomial:
     """The scores are logits."""
 
+    in_own_units = False  # Whether least squares gives scores that need no calibration.
+
+    def identified(self, scores: Floats) -> Floats:
+        """Without what changes no prediction, which for logits is a common shift."""
+        return scores - scores.mean(axis=-1, keepdims=True)
+
     def mean(self, scores: Floats) -> Floats:
         return softmax(scores)
 
@@ -53,9 +59,33 @@ class Multinomial:
         """The negative log-likelihood, but for a constant, of `count` rows with this loss."""
         return loss
 
+    def derivatives(
+        self, models: Floats, combined: Floats, targets: Floats, weight: Floats
+    ) -> tuple[Floats, Floats]:
+        """The loss's gradient and Hessian in the weights of the models, and then in the offsets.
+
+        `combined` is the weighted sum of the scores of the `models`, plus an offset a column.
+        """
+        count, proba = len(models), softmax(combined)
+        error, mass = weight[:, None] * (proba - targets), weight[:, None] * proba
+        centred = models - np.einsum("wik,ik->wi", models, proba)[:, :, None]
+        weighted = centred * mass
+        gradient = np.concatenate([models.reshape(count, -1) @ error.ravel(), error.sum(axis=0)])
+        hessian = np.empty((len(gradient), len(gradient)))
+        hessian[:count, :count] = weighted.reshape(count, -1) @ centred.reshape(count, -1).T
+        hessian[:count, count:] = weighted.sum(axis=1)
+        hessian[count:, :count] = hessian[:count, count:].T
+        hessian[count:, count:] = np.diag(mass.sum(axis=0)) - mass.T @ proba
+        return gradient, hessian
+
 
 class Gaussian:
     """The score is the mean of a standardized number, whose noise has an unknown variance."""
+
+    in_own_units = True
+
+    def identified(self, scores: Floats) -> Floats:
+        return scores
 
     def mean(self, scores: Floats) -> Floats:
         return scores
@@ -74,6 +104,12 @@ class Gaussian:
 
     def in_nats(self, loss: float, count: float) -> float:
         return count / 2 * float(np.log(2 * loss / count + _LEAST_VARIANCE))
+
+    def derivatives(
+        self, models: Floats, combined: Floats, targets: Floats, weight: Floats
+    ) -> tuple[Floats, Floats]:
+        design = np.vstack([models[:, :, 0], np.ones(len(targets))])
+        return design @ (weight * (combined - targets)[:, 0]), (design * weight) @ design.T
 
 
 Likelihood: TypeAlias = Multinomial | Gaussian

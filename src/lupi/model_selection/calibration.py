@@ -32,7 +32,7 @@ class AffineCalibration:
         right if the scores were calibrated, so it can never turn the ranking round.
         """
         n_classes = targets.shape[1]
-        if n_classes == 1:  # Least squares on numbers needs no map.
+        if likelihood_of(targets).in_own_units:
             return cls(np.eye(1), np.zeros(1))
         share = weight / weight.sum()
         centre = share @ scores
@@ -64,7 +64,7 @@ class AffineCalibration:
 
 # The precisions of the priors on the weights' shares, on their sum, and on the offsets.
 _SHARES = 30.0
-_SUM, _SUM_FOR_NUMBERS = 3.0, 1000.0  # Least squares on numbers has about the right scale already.
+_SUM, _SUM_IN_OWN_UNITS = 3.0, 1000.0
 _OFFSETS = 0.3
 # The prior log odds that the mean of the models' numbers is right.
 _UNBIASED = 3.0
@@ -85,9 +85,7 @@ def without_the_misleading(
     scale does not matter. The best one's lead is tested row by row.
     """
     share = weight / weight.sum()
-    scores = scores - (share @ scores)[:, None]
-    if targets.shape[1] > 1:
-        scores -= scores.mean(axis=2, keepdims=True)  # Logits mean the same after any common shift.
+    scores = likelihood_of(targets).identified(scores - (share @ scores)[:, None])
     spread = np.sqrt(np.einsum("wik,wik->wi", scores, scores) @ share + 1e-24)
     skill = np.einsum("wik,ik->wi", scores, targets - share @ targets) / spread[:, None]
     best = skill[np.argmax(skill @ share)]
@@ -136,20 +134,20 @@ def _newton(
     start = np.concatenate([prior, prior @ centres])
     departure = np.eye(n_models) - prior[:, None]
     precision = _OFFSETS * np.eye(len(start))
-    if targets.shape[1] == 1:
+    precision[:n_models, :n_models] = _SHARES * departure.T @ departure + _SUM
+    if likelihood.in_own_units:
+        precision[:n_models, :n_models] += _SUM_IN_OWN_UNITS - _SUM
         precision[-1, -1] = _precision_of_mean(targets[:, 0] - start[-1], weight)
-    precision[:n_models, :n_models] = _SHARES * departure.T @ departure
-    precision[:n_models, :n_models] += _SUM_FOR_NUMBERS if targets.shape[1] == 1 else _SUM
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
-        blend = np.einsum("w,wik->ik", point[:n_models], logits) + point[n_models:]
+        combined = np.einsum("w,wik->ik", point[:n_models], logits) + point[n_models:]
         departed = float((point - start) @ precision @ (point - start))
-        return likelihood.loss(blend, targets, weight) + departed / 2, blend
+        return likelihood.loss(combined, targets, weight) + departed / 2, combined
 
     point = start
-    loss, blend = evaluate(point)
+    loss, combined = evaluate(point)
     for _ in range(_STEPS):
-        gradient, hessian = _derivatives(logits, likelihood.mean(blend), targets, weight)
+        gradient, hessian = likelihood.derivatives(logits, combined, targets, weight)
         gradient += precision @ (point - start)
         step = np.linalg.solve(hessian + precision, gradient)
         if gradient @ step < _TOLERANCE:
@@ -157,7 +155,7 @@ def _newton(
             break
         while (trial := evaluate(point - step))[0] > loss:
             step /= 2
-        point, (loss, blend) = point - step, trial
+        point, (loss, combined) = point - step, trial
     return point[:n_models], point[n_models:] - point[:n_models] @ centres
 
 
@@ -169,25 +167,3 @@ def _precision_of_mean(errors: Floats, weight: Floats) -> float:
     """
     squared_z = (weight @ errors) ** 2 / weight.sum()
     return float(weight.sum() * np.exp(_UNBIASED - squared_z))
-
-
-def _derivatives(
-    logits: Floats, proba: Floats, targets: Floats, weight: Floats
-) -> tuple[Floats, Floats]:
-    """The gradient and the Hessian of the log loss, in the weights and then the offsets."""
-    n_models = len(logits)
-    error, mass = weight[:, None] * (proba - targets), weight[:, None] * proba
-    if targets.shape[1] == 1:
-        design = np.vstack([logits[:, :, 0], np.ones(len(targets))])
-        return design @ error[:, 0], (design * weight) @ design.T
-    deviations = logits - np.einsum("wik,ik->wi", logits, proba)[:, :, None]
-    weighted = deviations * mass
-    gradient = np.concatenate([logits.reshape(n_models, -1) @ error.ravel(), error.sum(axis=0)])
-    hessian = np.empty((len(gradient), len(gradient)))
-    hessian[:n_models, :n_models] = (
-        weighted.reshape(n_models, -1) @ deviations.reshape(n_models, -1).T
-    )
-    hessian[:n_models, n_models:] = weighted.sum(axis=1)
-    hessian[n_models:, :n_models] = hessian[:n_models, n_models:].T
-    hessian[n_models:, n_models:] = np.diag(mass.sum(axis=0)) - mass.T @ proba
-    return gradient, hessian

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from lupi.core.positive import positive_position
 from lupi.core.target import Target
-from lupi.messages import InputError, Option, closest, listed
+from lupi.messages import InputError, Option, closest
 from lupi.model_selection import metrics
 from lupi.model_selection.metrics import AUC, METRICS, NUMBERS, Estimate, Labels
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -29,10 +30,6 @@ _SPELLINGS = {
 }
 _NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "d2_log_loss", "d2_brier", "roc_auc_ov")
 _NEED_NUMBERS = ("r2", "explained_", "d2_abs", "neg_max_", "neg_mean_", "neg_median", "neg_root")
-_NEGATIVE_AND_POSITIVE = (
-    *(["0", "1"], ["0.0", "1.0"], ["false", "true"]),
-    *(["no", "yes"], ["negative", "positive"]),
-)
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ class Scorer:
         return METRICS[self.name].estimate(labels, response, columns)
 
 
-def make_scorer(scoring: Any, positive: Any = None, task: str | None = None) -> Scorer:
+def make_scorer(scoring: Any, task: str | None = None) -> Scorer:
     """The scorer for a name or a callable. With `task`, a score of the other task is refused."""
     if isinstance(scoring, Scorer):
         return scoring
@@ -102,7 +99,7 @@ def make_scorer(scoring: Any, positive: Any = None, task: str | None = None) -> 
     name = _SPELLINGS.get(name, name)
     usual = [each for each in METRICS if task in (None, _task_of(each))]
     if name in usual:
-        return Scorer(name, positive=positive if _is_about_one_class(name) else None)
+        return Scorer(name)
     if name not in get_scorer_names():
         close = closest(name, [*get_scorer_names(), *_SPELLINGS])
         hint = f" Did you mean {close!r}?" if close else ""
@@ -120,42 +117,14 @@ def make_scorer(scoring: Any, positive: Any = None, task: str | None = None) -> 
 def scorer_for(target: Target, scoring: Any = None, positive: Any = None) -> Scorer:
     """The scorer that a user's arguments name. It is never about a class that is a guess."""
     classes = list(target.class_counts)
-    if positive is not None and positive not in classes:
-        fault = (
-            f"is not among the classes {classes}"
-            if classes
-            else "names a class, but the target is a number"
-        )
-        raise InputError(Option("positive", positive), f" {fault}.")
-    scorer = make_scorer(
-        target.default_score if scoring is None else scoring, positive, target.task
-    )
+    scorer = make_scorer(target.default_score if scoring is None else scoring, target.task)
     if _task_of(scorer.name) == REGRESSION and any(isinstance(label, str) for label in classes):
         raise InputError(Option("scoring", scoring), " is a score of numbers, but y holds classes.")
-    if scorer is scoring or len(classes) != 2 or not _is_about_one_class(scorer.name):
-        return scorer
-    return replace(scorer, positive=positive_label(classes, positive, Option("scoring", scoring)))
-
-
-def conventional_positive(classes: Any) -> int | None:
-    """The position of "yes" beside "no", and the like. Of other labels, either may be meant."""
-    words = [str(label).casefold() for label in classes]
-    return words.index(max(words)) if sorted(words) in _NEGATIVE_AND_POSITIVE else None
-
-
-def positive_label(classes: Any, positive: Any, asking: Option) -> Any:
-    """The class that is named, or else the conventional one. `asking` is what needs one."""
-    if positive is not None:
-        return positive
-    if (position := conventional_positive(classes)) is None:
-        raise no_positive(classes, asking)
-    return classes[position]
-
-
-def no_positive(classes: Any, asking: Option) -> InputError:
-    return InputError(
-        *(asking, f" is about one of the {len(classes)} classes. Name it with "),
-        *(Option("positive"), f": {listed(classes, 20)}."),
+    of_one = scorer is not scoring and _is_about_one_class(scorer.name)
+    asking = Option("scoring", scoring) if of_one and len(classes) == 2 else None
+    position = positive_position(classes, positive, asking)
+    return (
+        replace(scorer, positive=classes[position]) if of_one and position is not None else scorer
     )
 
 

@@ -38,7 +38,7 @@ def weighted_quantiles(values: Floats, levels: Floats, weight: Floats) -> Floats
     return values[order][np.searchsorted(below[:-1], levels * below[-1])]
 
 
-def effective_count(weight: Floats) -> float:
+def effective_count(weight: np.ndarray) -> float:
     """How many rows of equal weight would tell as much as these (Kish, 1965)."""
     shares = weight / weight.sum()
     return round(1 / float(shares @ shares), 6) if len(weight) else 0.0

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from lupi.assessment import cutoffs
+from lupi.core import positive as named
 from lupi.messages import Doubt, InputError, Option, counted, note, quoted, warn
-from lupi.model_selection.scoring import conventional_positive, no_positive
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices, effective_count
-from lupi.tables.target import class_position, threshold_labels
+from lupi.tables.target import threshold_labels
 
 RULES = ("sensitivity", "specificity", "cost", "cutoff")
 
@@ -69,16 +69,11 @@ def positive_position(classes: Any, wanted: Any, threshold: float | None = None)
     """The class that a user names, or "at least N", or "yes" and the like. It is never a guess."""
     if wanted is None and threshold is not None:
         wanted = threshold_labels(threshold)[0]
-    labels = None if classes is None else classes.tolist()
-    return conventional_positive(labels or ()) if wanted is None else class_position(labels, wanted)
+    return named.positive_position(classes, wanted)
 
 
-def need_positive(classes: Any, positive: int | None, option: str) -> int:
-    if classes is None:
-        raise InputError(Option(option), " chooses between classes, but the target is a number.")
-    if positive is None:
-        raise no_positive(classes, Option(option))
-    return positive
+def need_positive(classes: Any, positive: int | None, option: str) -> Any:
+    return named.positive_position(classes, None, Option(option)) if positive is None else positive
 
 
 def known_positive(predictor: Predictor, positive: int | None) -> int | None:
@@ -115,13 +110,13 @@ def point_out_misses(
     classes: np.ndarray, rare: int, found: int, total: int, rows: str, positive: int | None
 ) -> None:
     label = classes.tolist()[rare]
-    named: list[str | Option] = [] if rare == positive else [", with ", Option("positive", label)]
+    advice: list[str | Option] = [] if rare == positive else [", with ", Option("positive", label)]
     note(
         f"Predicting the likeliest class misses {total - found:,} of the {total:,} {rows} rows of "
         f"the rare class {quoted(label)}. To find more, pass ",
         *(Option("sensitivity", 0.9), ", ", Option("specificity"), ", ", Option("cost")),
         *(" or ", Option("cutoff")),
-        *named,
+        *advice,
         ".",
     )
 
