@@ -18,6 +18,7 @@ from gains import Rows, fit_auto
 from scipy.special import expit
 
 from lupi.predictors.conformal import Conformal
+from lupi.solvers.arrays import weighted_quantiles
 
 
 def simulated():
@@ -37,9 +38,9 @@ def one_split(table, labels, seed):
     train, test = table[train[:labels]], table[test]
     with patch.object(Conformal, "fit", wraps=Conformal.fit) as seen:
         model = fit_auto(train, None, seed)
-    truth, held_out = seen.call_args.args[:2]
-    errors = np.sort(np.abs(truth - held_out))
-    margin = errors[int(np.ceil(0.9 * (len(errors) + 1))) - 1]
+    truth, held_out, weight, count = seen.call_args.args[:4]
+    share = (np.ceil(0.9 * (round(count) + 1)) - 1e-6) / round(count)
+    margin = weighted_quantiles(np.abs(truth - held_out), share, weight)
     predicted, (low, high) = model.predict(test.X), model.predict_interval(test.X).T
     fifth = predicted.argsort().argsort() * 5 // len(predicted) + 1
     inside, of_one_width = test.y.between(low, high), (test.y - predicted).abs() <= margin
@@ -64,7 +65,7 @@ if __name__ == "__main__":
     found = pd.DataFrame(
         {
             name: pd.DataFrame(
-                one_split(table, given.labels, seed) for seed in range(given.repeats)
+                one_split(table, given.labels, 100 + n) for n in range(given.repeats)
             ).mean()
             for name, table in tables.items()
         }

@@ -9,7 +9,9 @@ from lupi.predictors.links import Identity
 from lupi.solvers.arrays import Floats, weighted_quantiles
 
 _MOST_RESIDUALS = 9_999
-_MOST_BINS, _ROWS_PER_BIN, _FOLDS = 20, 20, 5
+_MOST_BINS, _ROWS_PER_BIN, _FOLDS = 20, 20, 10
+# About what an isotonic fit explains of pure noise, in units of its variance.
+_BY_CHANCE = 3.0
 # The spread is fitted to errors winsorized at this quantile, and is at least this share of their
 # mean. So neither a mistyped value nor a run of exact predictions decides a width.
 _WINSORIZED, _LEAST_SPREAD = 0.985, 0.05
@@ -52,7 +54,7 @@ class Conformal(Identity):
             return cls(np.empty(0), np.nan, low=low, high=high)
         predicted = np.clip(predicted, low, high)
         errors = np.abs(truth - predicted)
-        bins = min(count // _ROWS_PER_BIN, _MOST_BINS)
+        bins, weight = min(count // _ROWS_PER_BIN, _MOST_BINS), weight * count / weight.sum()
         knots, spreads, of_rows = _cross_fitted_spread(predicted, errors, weight, bins)
         # Evenly spaced quantiles stand for the residuals: with equal weights, all of them. They
         # are taken a little lower, so that rounding cannot pass on to the next.
@@ -103,7 +105,7 @@ def _cross_fitted_spread(
 def _spread(points: Floats, bins: int) -> tuple[Floats, Floats]:
     """The rising or falling isotonic fit to the mean errors in bins of equal weight.
 
-    Each of the `points` is a prediction, its error and its weight.
+    Each of the `points` is a prediction, its error and the observations that it is worth.
     """
     from scipy.optimize import isotonic_regression  # Predicting need not import it.
 
@@ -113,4 +115,13 @@ def _spread(points: Floats, bins: int) -> tuple[Floats, Floats]:
     mass = np.bincount(which, weight)
     knots, means = (np.bincount(which, weight * each) / mass for each in (predicted, errors))
     fits = (isotonic_regression(means, weights=mass, increasing=up).x for up in (True, False))
-    return knots, np.maximum(min(fits, key=lambda fit: mass @ (fit - means) ** 2), _LEAST_SPREAD)
+    fit = min(fits, key=lambda fit: mass @ (fit - means) ** 2)
+    # Shrunk towards one width as by James and Stein, since a noisy spread only widens intervals.
+    mean, noise = mass @ fit / mass.sum(), np.average((errors - fit[which]) ** 2, weights=weight)
+    explained = max(mass @ (fit - mean) ** 2, _BY_CHANCE * noise, 1e-12)
+    fit = mean + (1 - _BY_CHANCE * noise / explained) * (fit - mean)
+    # The top bin of a skewed target is long, so a rise goes on to its end.
+    if fit[-1] > fit[0] and (beyond := predicted.max() - knots[-1]) > 1e-6:
+        fit = np.append(fit, fit[-1] + beyond * (fit[-1] - fit[0]) / np.ptp(knots))
+        knots = np.append(knots, predicted.max())
+    return knots, np.maximum(fit, _LEAST_SPREAD)
