@@ -24,7 +24,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from sklearn.tree import DecisionTreeRegressor
 
 from lupi import BagBoostingClassifier, IncompleteBoostingClassifier, SequenceTagger
-from lupi.core.encoding import FrameEncoder
+from lupi.core.encoding import fit_encoder
 from lupi.experiments.datasets.bags import read_bags
 from lupi.experiments.datasets.conll import read_conll
 from lupi.experiments.objects import split_images
@@ -131,7 +131,7 @@ def learners(folder, seed):
         hidden = table[about["hidden"][:MOST_HIDDEN]].iloc[train].reset_index(drop=True)
         hidden = hidden[: len(train) // 2].reindex(hidden.index)
         visible = table.drop(columns=about["hidden"])
-        X = FrameEncoder().fit(visible.iloc[train]).transform(visible)
+        X = fit_encoder(visible.iloc[train])[0](visible)
         result = {"model": path.parent.name}
         for name, learner in LEARNERS.items():
             model = IncompleteBoostingClassifier(loss="joint", learner=learner, n_bins=3)

@@ -100,11 +100,11 @@ def test_solvers_know_nothing_of_scikit_learn_or_pandas():
     assert not {"sklearn", "pandas"} & {name[0] for tree in solvers for name in imports(tree)}
 
 
-def test_predictors_import_numpy_alone():
+def test_predictors_import_no_library_that_only_training_needs():
     modules = [f"lupi.{m}" for m in TREES if m.startswith("predictors.") and "__" not in m]
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert loaded & {"numpy", "scipy", "pandas", "sklearn", "numba", "lightgbm"} == {"numpy"}
+    assert loaded & {"numpy", "scipy", "sklearn", "numba", "lightgbm"} == {"numpy"}
 
 
 def test_the_stub_for_type_checkers_is_current():

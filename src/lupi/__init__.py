@@ -17,6 +17,8 @@ _MODULES = registry.ESTIMATORS | registry.by_name(
     "messages:HiddenInformationWarning",
     "messages:Note",
     "model_selection.splits:LabelledSplit",
+    "workflow.describing:describe",
+    "workflow.prediction:predict",
     "workflow.evaluation:evaluate",
     "workflow.explanation:explain",
     "workflow.model_files:load",

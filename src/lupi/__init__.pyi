@@ -29,11 +29,13 @@ from lupi.methods.svm_plus import SVMPlusClassifier as SVMPlusClassifier
 from lupi.methods.two_stage import TwoStageClassifier as TwoStageClassifier
 from lupi.model_selection.splits import LabelledSplit as LabelledSplit
 from lupi.workflow.comparison import compare as compare
+from lupi.workflow.describing import describe as describe
 from lupi.workflow.evaluation import evaluate as evaluate
 from lupi.workflow.explanation import explain as explain
 from lupi.workflow.model_files import load as load
 from lupi.workflow.model_files import save as save
 from lupi.workflow.onnx_export import to_onnx as to_onnx
+from lupi.workflow.prediction import predict as predict
 from lupi.workflow.selection import select as select
 from lupi.workflow.table_model import TableModel as TableModel
 

@@ -57,6 +57,11 @@ def method_name(estimator: Any) -> str:
     return next((key for key, method in METHODS.items() if name in by_name(*method)), name)
 
 
+def is_table_method(estimator: Any) -> bool:
+    """Whether this is one of the methods that have a name, all of which take any table."""
+    return type(estimator).__module__.startswith("lupi.") and method_name(estimator) in METHODS
+
+
 def make_estimator(name: str, task: str = CLASSIFICATION) -> Any:
     """A new estimator with default parameters."""
     key = name.strip().lower().replace("_", "-")

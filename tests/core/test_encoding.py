@@ -10,14 +10,16 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from lupi import AutoClassifier
+from lupi.cells.options import FrameOptions
+from lupi.columns.reading import schema_of
+from lupi.columns.text import is_prose
 from lupi.core.data import TrainingData
-from lupi.core.encoding import FrameEncoder
-from lupi.core.text import is_prose
+from lupi.core.encoding import fit_encoder
 
 FRAME = pd.DataFrame(
     {
         "age": [20, 30, None, 70],
-        "town": ["Ely", "Rye", "Ely", None],
+        "town": ["Ely", "Rye", "Ely", "Rye"],
         "seen": pd.to_datetime(["2020-01-01", "2020-01-03", None, "2020-01-11"]),
         "smokes": [True, False, True, None],
     }
@@ -26,10 +28,10 @@ FRAME = pd.DataFrame(
 
 def test_a_frame_equals_scikit_learns_scaling_of_its_numbers():
     nan = np.nan
-    numbers = [[20, 1, 0, 0, 1], [30, 0, 1, 2, 0], [nan, 1, 0, nan, 1], [70, nan, nan, 10, nan]]
-    encoder = FrameEncoder()
+    numbers = [[20, 1, 0, 0, 1], [30, 0, 1, 2, 0], [nan, 1, 0, nan, 1], [70, 0, 1, 10, nan]]
+    encoder, values = fit_encoder(FRAME)
     expected = np.nan_to_num(StandardScaler().fit_transform(numbers))
-    assert_allclose(encoder.fit_transform(FRAME), expected, atol=1e-9)
+    assert_allclose(values, expected, atol=1e-9)
     assert list(encoder.get_feature_names_out()) == [
         "age",
         "town=Ely",
@@ -41,13 +43,13 @@ def test_a_frame_equals_scikit_learns_scaling_of_its_numbers():
 
 
 def test_unseen_and_rare_categories_set_no_indicator():
-    encoder = FrameEncoder(max_categories=2).fit(pd.DataFrame({"c": list("aabbz")}))
+    encoder = fit_encoder(pd.DataFrame({"c": list("aabbz")}))[0]
     encoded = encoder.transform(pd.DataFrame({"c": ["z", "new"]}))
-    assert_allclose(encoded * encoder.scale_ + encoder.mean_, 0, atol=1e-12)
+    assert_allclose(encoded * encoder.scale + encoder.mean, 0, atol=1e-12)
 
 
 def test_category_codes_survive_becoming_floats():
-    encoder = FrameEncoder().fit(pd.DataFrame({"c": pd.Categorical([1, 2, 2])}))
+    encoder = fit_encoder(pd.DataFrame({"c": pd.Categorical([1, 2, 2])}))[0]
     as_floats = encoder.transform(pd.DataFrame({"c": [1.0, np.nan]}))
     assert_allclose(as_floats[0], encoder.transform(pd.DataFrame({"c": [1]}))[0])
 
@@ -56,13 +58,13 @@ def test_category_codes_survive_becoming_floats():
     ("frame", "message"),
     [
         (FRAME.drop(columns="town"), "missing.*town"),
-        (FRAME.assign(age="old"), "'age' held numbers"),
+        (FRAME.assign(age="old"), "column 'age': 'old' is not a number"),
         (FRAME.assign(age=np.inf), "infinity in column 'age'"),
     ],
 )
 def test_columns_that_changed_are_named(frame, message):
     with pytest.raises(ValueError, match=message):
-        FrameEncoder().fit(FRAME).transform(frame)
+        fit_encoder(FRAME)[0].transform(frame)
 
 
 @given(st.integers(0, 1000))
@@ -72,28 +74,27 @@ def test_weights_equal_repeats_and_sparse_equals_dense(seed):
     values[rng.random(values.shape) < 0.1] = np.nan
     values[:, 3] = 0.1
     weight = rng.integers(1, 4, 12)
-    repeated = FrameEncoder().fit(np.repeat(values, weight, axis=0)).transform(values)
-    assert_allclose(FrameEncoder().fit_transform(values, sample_weight=weight), repeated, atol=1e-9)
-    encoder = FrameEncoder()
-    scaled = encoder.fit_transform(sparse.csr_array(values), sample_weight=weight)
-    assert_allclose(scaled.toarray() - encoder.mean_ / encoder.scale_, repeated, atol=1e-9)
+    repeated = fit_encoder(np.repeat(values, weight, axis=0))[0].transform(values)
+    assert_allclose(fit_encoder(values, weight)[1], repeated, atol=1e-9)
+    encoder, scaled = fit_encoder(sparse.csr_array(values), weight)
+    assert_allclose(scaled.toarray() - encoder.mean / encoder.scale, repeated, atol=1e-9)
 
 
 @pytest.mark.parametrize("empty", [np.nan, None, pd.NaT, pd.Categorical([None] * 4)], ids=repr)
 @pytest.mark.parametrize("later", ["text", 7.5, pd.Timestamp("2024-01-01")])
 def test_a_column_that_was_empty_in_training_contributes_nothing(empty, later):
-    encoder = FrameEncoder().fit(FRAME.assign(rare=empty))
-    assert encoder.kinds_[-1] == "empty"
-    expected = np.column_stack([FrameEncoder().fit_transform(FRAME), np.zeros(4)])
-    assert_allclose(encoder.transform(FRAME.assign(rare=later)), expected)
+    encoder = fit_encoder(FRAME.assign(rare=empty))[0]
+    found = encoder.transform(FRAME.assign(rare=later))
+    assert_allclose(found[:, :5], fit_encoder(FRAME)[1])
+    assert not found[:, 5:].any()
 
 
-@pytest.mark.parametrize("cells", [[1, 2, 3, "none"], ["2024-01-01", "2024-01-02"] * 2 + ["soon"]])
-def test_a_fold_agrees_with_the_whole_table_on_a_columns_kind(cells):
-    data = TrainingData.of(pd.DataFrame({"c": cells}), np.arange(len(cells)) % 2)
-    encoder = FrameEncoder().fit(data.take(np.arange(3)).X)
-    assert encoder.kinds_ == ["category"]
-    assert np.isfinite(encoder.transform(data.X)).all()
+def test_a_fold_agrees_with_the_whole_table_on_a_columns_kind():
+    frame = pd.DataFrame({"c": ["1", "1", "2", "2", *"aaabbb"]})
+    data = TrainingData.of(frame, np.arange(10) % 2).read(FrameOptions()).take(np.arange(4))
+    encoder = fit_encoder(data.X, schema=data.schema)[0]
+    assert encoder.get_feature_names_out().tolist() == ["c=1", "c=2"]
+    assert np.isfinite(encoder.transform(frame)).all()
 
 
 DAYS = pd.date_range("2020-01-01", periods=30, freq="7D")
@@ -109,7 +110,7 @@ FORMS = {
 @pytest.mark.parametrize("far", [dt.date(9999, 12, 31), dt.date(1, 1, 1), dt.date(1900, 1, 1)])
 def test_a_placeholder_date_does_not_swamp_the_others(form, count, far):
     frame = pd.DataFrame({"until": form([*DAYS.date, *[far] * count])})
-    values = FrameEncoder().fit_transform(frame)[:, 0]
+    values = fit_encoder(frame)[1][:, 0]
     assert_allclose(np.diff(values[:30]), values[1] - values[0])
     assert np.ptp(values[:30]) > np.ptp(values) / 2
     assert (values[-1] > values[29]) if far.year > 2020 else (values[-1] < values[0])
@@ -122,8 +123,8 @@ def test_iso_text_is_dates_unless_it_is_declared_a_category():
     assert_allclose(
         AutoClassifier(use_hidden=False).fit(as_text, y).predict_proba(as_text), expected
     )
-    assert FrameEncoder().fit(as_text.astype("category")).kinds_ == ["category"] * 2
-    assert FrameEncoder().fit(pd.DataFrame({"code": ["1234-56-78"]})).kinds_ == ["category"]
+    for codes in as_text.astype("category"), pd.DataFrame({"code": ["1234-56-78"] * 2}):
+        assert schema_of(codes).column(0).kind == "category"
 
 
 @pytest.mark.parametrize(

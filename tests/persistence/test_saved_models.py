@@ -15,7 +15,6 @@ import lupi
 from lupi import registry
 from lupi.persistence.archive import read_header
 from lupi.persistence.schema import FORMAT_VERSION, PARTS, saved_attributes
-from lupi.workflow.describing import as_text, describe_file
 from tests.persistence.make_saved_models import CASES, FOLDER, fit, predictions, synthetic
 from tests.persistence.test_archive import replace_entry
 from tests.released.interface import documented_attributes
@@ -58,7 +57,7 @@ def test_a_saved_model_predicts_the_same_and_can_be_saved_again(path, tmp_path):
         close = expected if exact else pytest.approx(expected, rel=1e-6, abs=1e-9)
         assert found[method] == close, method
     assert type(clone(model)) is type(model)
-    assert "Method:" in as_text(describe_file(path), in_full=True)
+    assert "Method:" in lupi.describe(path).to_text()
     lupi.save(model, tmp_path / "again.lupi")
     assert read_header(tmp_path / "again.lupi").format_version == FORMAT_VERSION
     assert predictions(path.stem, lupi.load(tmp_path / "again.lupi")) == found
@@ -85,7 +84,6 @@ def test_the_parts_of_format_1_models_still_work():
     encoded = two_stage.hidden_transformer_.transform(hidden[~np.isnan(hidden[:, 0])])
     assert_allclose(encoded.std(axis=0), 1)
     table = lupi.load(FOLDER / "format-1/table-rpr.lupi")
-    assert table.encoder_.kinds_ == ["number", "category", "date"]
     assert table.encoder_.get_feature_names_out()[1] == "colour=blå"
     assert lupi.load(FOLDER / "format-1/auto.lupi").summary()["weight"].sum() == pytest.approx(1)
     assert sparse.issparse(lupi.load(FOLDER / "format-1/plain-sparse-kernel.lupi").support_vectors_)
@@ -148,7 +146,7 @@ def test_files_hold_every_documented_attribute(name):
     assert set(documented_attributes(cls)) <= set(saved_attributes(cls)), ADVICE
 
 
-@pytest.mark.parametrize("name", [name for name, part in PARTS.items() if part.read is None])
+@pytest.mark.parametrize("name", PARTS)
 def test_the_schema_lists_every_field_of_a_part(name):
     part = PARTS[name]
     assert {field.name for field in dataclasses.fields(part.cls)} == set(part.fields), ADVICE

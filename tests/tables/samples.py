@@ -25,5 +25,9 @@ def patients(n_rows=80, seed=0):
 
 
 def cells(frame):
-    """A frame as a dict of lists, with None for what is missing."""
-    return {name: [None if pd.isna(v) else v for v in column] for name, column in frame.items()}
+    """A frame as a dict of lists, with None for what is missing and durations in seconds."""
+
+    def plain(cell):
+        return None if pd.isna(cell) else getattr(cell, "total_seconds", lambda: cell)()
+
+    return {name: list(map(plain, column)) for name, column in frame.items()}

@@ -42,7 +42,7 @@ EXPECTED = {
     "name": ["Zoë", "Lee, Al", "André"],
     "income": [1234.5, None, 987.25],
     "joined": [pd.Timestamp(2024, 1, 15), pd.Timestamp(2023, 11, 2), pd.Timestamp(2024, 3, 4)],
-    "smoker": ["true", "false", "true"],
+    "smoker": [1.0, 0.0, 1.0],
     "grade": [3, -2.75, 12],
 }
 

@@ -13,12 +13,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lupi.cells.options import ReadOptions
+from lupi.columns.category import Category
+from lupi.columns.date import Date
+from lupi.columns.number import Number
+from lupi.columns.text import Text
 from lupi.messages import InputError
-from lupi.tables.matching import describe_columns
 from lupi.tables.new_rows import TrainedColumns, read_new_rows
 from tests.tables.samples import cells
 
 TRAINED = TrainedColumns(
+    columns={
+        "dose": Number(),
+        "town": Category(("7", "Graz", "true")),
+        "seen": Date(),
+        "note": Text(),
+    },
     visible={
         "dose": {"kind": "number", "range": [0.0, 9.0]},
         "town": {"kind": "text", "categories": ["7", "Graz", "true"]},
@@ -85,6 +94,8 @@ CELLS += ["2024-01-02", "2024-02-30", 20240102, datetime.datetime(2024, 1, 2, 3)
 )
 def test_one_row_reads_as_a_file_does(tmp_path_factory, name, cell, missing):
     row, trained = ROWS[0] | {name: cell}, replace(TRAINED, missing=missing)
+    if missing:
+        trained = replace(trained, columns=trained.columns | {"dose": Number(codes=(-999.0,))})
     path = tmp_path_factory.mktemp("rows") / "row.csv"
     pd.DataFrame([row]).to_csv(path, index=False, float_format="%.12g")
     expected = outcome_of(path, trained)
@@ -100,7 +111,7 @@ def test_one_row_reads_as_a_file_does(tmp_path_factory, name, cell, missing):
         ([False, True], None, ["TRUE", "", "false"], [True, None, False]),
         (["NA", "EU"], None, ["NA", "", "EU"], ["NA", None, "EU"]),
         (["at least 2", "below 2"], 2, ["2", "", "1.5"], ["at least 2", None, "below 2"]),
-        (None, None, ["2", "", "1.5"], [2.0, None, 1.5]),
+        ([], None, ["2", "", "1.5"], [2.0, None, 1.5]),
     ],
 )
 def test_outcomes_have_the_labels_of_training(notices, classes, threshold, written, meant):
@@ -108,13 +119,12 @@ def test_outcomes_have_the_labels_of_training(notices, classes, threshold, writt
     y = one_batch(rows, replace(TRAINED, classes=classes, threshold=threshold), target="outcome").y
     found = cells({"y": y.tolist()})["y"]
     assert (found, list(map(type, found))) == (meant, list(map(type, meant)))
-    assert ("training did not have" in notices()) == ("dead" in written)
 
 
-def notes_on(training, new, notices, kind="number", **options):
-    facts = describe_columns(pd.DataFrame({"x": training}), {"x": kind})
+def notes_on(training, new, notices, kind=Number, **options):
+    known = {"columns": {"x": kind()}, "visible": {"x": kind().describe(pd.Series(training))}}
     rows = [{"x": cell} for cell in new]
-    list(read_new_rows(rows, replace(TRAINED, visible=facts), ReadOptions(**options)))
+    list(read_new_rows(rows, replace(TRAINED, **known), ReadOptions(**options)))
     return notices()
 
 
@@ -142,8 +152,8 @@ def test_a_change_of_scale_is_named(notices, training, new, said):
 
 def test_dates_a_century_off_are_named(notices):
     born = pd.Series(np.array(["1931-05-01", "1990-01-01", "9999-12-31"], "datetime64[us]"))
-    assert not notes_on(born, ["1995-02-13", None], notices, "date")
-    notes = notes_on(born, ["13/02/45", "13/02/75"], notices, "date")
+    assert not notes_on(born, ["1995-02-13", None], notices, Date)
+    notes = notes_on(born, ["13/02/45", "13/02/75"], notices, Date)
     assert (
         "1 cell a century off training's years of 1931 to 1990, such as 13 February 2045" in notes
     )

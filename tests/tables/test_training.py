@@ -18,18 +18,19 @@ def dataset(write, notices):
     def dataset(table=TABLE, second=None, target="outcome", **roles):
         if second is not None:
             roles |= {"hidden_file": write(second, "second.csv"), "key": "id"}
-        return read_training_table(write(table.to_csv(index=False)), Roles(target, **roles))
+        path = write(table.to_csv(index=False))
+        return read_training_table(path, Roles(target, **roles), seed=1)
 
     return dataset
 
 
 def test_roles(dataset, notices):
     found = dataset(hidden=("lab_*",), group="Town", time="seen")
-    assert list(found.X) == ["age", "dose"]
-    assert cells(found.hidden) == cells(TABLE[["lab_a", "lab_b"]])
-    assert found.y.tolist() == TABLE["outcome"].tolist()
-    assert found.groups.tolist() == TABLE["town"].tolist()
-    assert (found.time == TABLE["seen"]).all()
+    assert list(found.data.X) == ["age", "dose"]
+    assert cells(found.data.hidden) == cells(TABLE[["lab_a", "lab_b"]])
+    assert found.data.target.labels.tolist() == TABLE["outcome"].tolist()
+    assert found.data.groups.tolist() == pd.factorize(TABLE["town"], sort=True)[0].tolist()
+    assert (found.data.time == TABLE["seen"].rank(method="dense") - 1).all()
     assert set(found.left_out) == {"id", "town", "seen"}
     assert "Left out 'id': it looks like a row identifier" in notices()
 
@@ -46,13 +47,13 @@ def test_roles(dataset, notices):
 )
 def test_ways_to_name_columns(dataset, given, meant):
     table = TABLE.rename(columns={"age": "age, years", "dose": "dose [mg]"})
-    assert list(dataset(table, hidden=given).hidden) == meant
+    assert list(dataset(table, hidden=given).data.hidden) == meant
 
 
 def test_ranges_of_numbered_columns(write, notices):
     path = write(TABLE.to_csv(index=False, header=False))
     found = read_training_table(path, Roles("8", hidden=("5-7",)), ReadOptions(no_header=True))
-    assert (list(found.X), list(found.hidden)) == (["2", "3", "4"], ["5", "6", "7"])
+    assert (list(found.data.X), list(found.data.hidden)) == (["2", "3", "4"], ["5", "6", "7"])
 
 
 @pytest.mark.parametrize(
@@ -95,24 +96,23 @@ def test_mistaken_roles(dataset, roles, message):
     ],
 )
 def test_labels(dataset, written, roles, labels):
-    found = dataset(TABLE.assign(outcome=written * 10), **roles).y.tolist()[:4]
+    found = dataset(TABLE.assign(outcome=written * 10), **roles).data.target.labels.tolist()[:4]
     assert (found, list(map(type, found))) == (labels, list(map(type, labels)))
 
 
 def test_a_measurement_is_a_regression(dataset, notices):
     found = dataset(TABLE.assign(dose=TABLE["dose"].mask(TABLE.index == 2)), target="dose")
-    assert (found.task, found.y.dtype) == ("regression", float)
-    np.testing.assert_array_equal(found.y, TABLE["dose"].mask(TABLE.index == 2))
-    assert "predicted as a number (regression). For two classes, pass threshold=" in notices()
+    assert (found.data.target.task, found.data.target.labels.dtype) == ("regression", float)
+    np.testing.assert_array_equal(found.data.target.labels, TABLE["dose"].mask(TABLE.index == 2))
+    assert "predicted as a number (regression). For classes, pass task=" in notices()
     assert "dose: numbers from" in found.summary()
-    assert dataset(target="dose", task="classification").task == "classification"
+    assert dataset(target="dose", task="classification").data.target.task == "classification"
 
 
-def test_recurring_whole_numbers_are_classes_unless_asked(dataset, notices):
-    table = TABLE.assign(outcome=np.arange(40) % 12)
-    assert dataset(table).task == "classification"
+def test_over_ten_whole_numbers_are_a_number_and_fewer_are_classes(dataset, notices):
+    assert dataset(TABLE.assign(outcome=np.arange(40) % 12)).data.target.task == "regression"
+    assert dataset(TABLE.assign(outcome=np.arange(40) % 10)).data.target.task == "classification"
     assert "pass task='regression'" in notices()
-    assert dataset(table, task="regression").y.tolist() == [float(n % 12) for n in range(40)]
     with pytest.raises(InputError, match="is 3 in every labelled row"):
         dataset(TABLE.assign(outcome=3), task="regression")
 
@@ -122,10 +122,9 @@ NOTES = [f"The patient came in on day {n} and said that the pain was worse." for
 
 def test_hidden_prose_is_free_text(dataset, notices):
     found = dataset(TABLE.assign(lab_note=["NA", *NOTES[1:]]), hidden="lab_*")
-    assert found.hidden["lab_note"].tolist() == [None, *NOTES[1:]]
-    assert (found.hidden.attrs, found.X.attrs) == ({"free_text": ["lab_note"]}, {"free_text": []})
-    assert found.sample(5, seed=0).hidden.attrs == {"free_text": ["lab_note"]}
-    assert "hidden 'lab_note' as free text" in notices()
+    assert found.data.hidden["lab_note"].tolist() == [None, *NOTES[1:]]
+    assert found.data.hidden_schema.by_name["lab_note"].kind == "free text"
+    assert "'lab_note' as free text" in notices()
     assert "patient" not in notices()
 
 
@@ -135,21 +134,21 @@ def test_visible_prose_stays_out_unless_it_is_named(dataset, notices):
     assert "pass free_text='note'" in notices()
     assert "identifier" not in notices()
     found = dataset(table, free_text="note")
-    assert (found.X["note"].tolist(), found.X.attrs["free_text"]) == (NOTES, ["note"])
-    assert found.kinds["note"] == "free text"
+    assert found.data.X["note"].tolist() == NOTES
+    assert found.data.schema.by_name["note"].kind == "free text"
 
 
 def test_categories_say_so_by_their_dtype(dataset):
     found = dataset(text="seen", use="seen", hidden="town")
-    assert (found.X["seen"].dtype, found.hidden["town"].dtype) == ("category", "category")
+    assert (found.data.X["seen"].dtype, found.data.hidden["town"].dtype) == ("category", "category")
 
 
 @pytest.mark.parametrize("group", [("centre", "number"), "centre,number"])
 def test_several_group_columns_form_one_key(dataset, group):
     table = TABLE.assign(centre=["1", "11", "1", "2"] * 10, number=["11", "1", "11", "11"] * 10)
     found = dataset(table, group=group)
-    assert pd.factorize(found.groups)[0].tolist() == [0, 1, 0, 2] * 10
-    assert not {"centre", "number"} & set(found.X)
+    assert pd.factorize(found.data.groups)[0].tolist() == [0, 1, 0, 2] * 10
+    assert not {"centre", "number"} & set(found.data.X)
 
 
 def test_the_positive_class(dataset):
@@ -184,9 +183,9 @@ RANDOM = np.random.default_rng(0).choice(10**6, 40, replace=False)
 )
 def test_identifiers(dataset, name, values, is_identifier):
     table = TABLE.assign(**{name: values})
-    assert (name not in dataset(table).X) == is_identifier
-    assert name in dataset(table, use=(name,)).X
-    assert name in dataset(table, hidden=(name,)).hidden
+    assert (name not in dataset(table).data.X) == is_identifier
+    assert name in dataset(table, use=(name,)).data.X
+    assert name in dataset(table, hidden=(name,)).data.hidden
 
 
 @pytest.mark.parametrize(
@@ -196,7 +195,7 @@ def test_identifiers(dataset, name, values, is_identifier):
         ({"x": [f"{60 + n % 20} kg" for n in range(40)]}, "20 categories, such as '60 kg'"),
         ({"outcome": [*TABLE["outcome"][:-1], "wlel"]}, "the class 'wlel' (row 41)"),
         ({"outcome": [*TABLE["outcome"][:-1], ""]}, "empty in 1 row (the first is row 41)"),
-        ({"patient_id": np.arange(40) // 2}, "pass group='patient_id'"),
+        ({"store_id": RANDOM % 13}, "pass group='store_id'"),
         ({"chart": RANDOM + 10**7}, "If it is an identifier, pass ignore='chart'"),
         ({"outcome": ["None", "ill"] * 20}, "pass missing='None'"),
     ],
@@ -211,19 +210,19 @@ def test_a_second_column_of_one_name_leaks_nothing(dataset):
         [TABLE, TABLE[["lab_a", "outcome", "age"]][::-1].reset_index(drop=True)], axis=1
     )
     found = dataset(table, hidden="lab_a")
-    assert list(found.hidden) == ["lab_a", "lab_a_2"]
+    assert list(found.data.hidden) == ["lab_a", "lab_a_2"]
     assert "outcome_2" in found.left_out
-    assert found.X["age_2"].tolist() == TABLE["age"].tolist()[::-1]
+    assert found.data.X["age_2"].tolist() == TABLE["age"].tolist()[::-1]
 
 
 def test_ignored_columns_need_not_make_sense(dataset):
     table = TABLE.assign(ticket=["1", "2", "3", "x"] * 10, blank="")
     assert dataset(table, ignore=("ticket",)).left_out["blank"] == "empty"
-    assert dataset(table, text=("ticket",)).X["ticket"].tolist()[:4] == ["1", "2", "3", "x"]
+    assert dataset(table, text=("ticket",)).data.X["ticket"].tolist()[:4] == ["1", "2", "3", "x"]
 
 
 def test_long_group_numbers_stay_apart(dataset):
-    assert len(set(dataset(TABLE.assign(g=[2**60, 2**60 + 1] * 20), group="g").groups)) == 2
+    assert len(set(dataset(TABLE.assign(g=[2**60, 2**60 + 1] * 20), group="g").data.groups)) == 2
 
 
 def test_an_empty_group_is_reported_with_its_row(dataset):
@@ -242,32 +241,32 @@ def test_limits_on_classes_and_categories(dataset):
 
 
 def test_a_sample_keeps_rows_together(dataset):
-    found = dataset(hidden=("lab_a",), use=("id",), group="town").sample(10, seed=1)
-    rows = TABLE.set_index("id").loc[found.X["id"].astype(int)]
+    found = dataset(hidden=("lab_a",), use=("id",), group="town", max_rows=10)
+    rows = TABLE.set_index("id").loc[found.data.X["id"].astype(int)]
     assert len(rows) == 10
     assert rows.index.tolist() != list(range(1, 11))
-    assert found.hidden["lab_a"].tolist() == rows["lab_a"].tolist()
-    assert found.y.tolist() == rows["outcome"].tolist()
-    assert found.groups.tolist() == rows["town"].tolist()
+    assert found.data.hidden["lab_a"].tolist() == rows["lab_a"].tolist()
+    assert found.data.target.labels.tolist() == rows["outcome"].tolist()
+    assert found.data.groups.tolist() == pd.factorize(rows["town"], sort=True)[0].tolist()
 
 
 def test_a_second_file_joins_by_key(dataset, notices):
     found = dataset(second="ID;size;grade;outcome\n003;1,5;b;x\n1.0;2,5;a;x\n77;9;c;x\n")
-    assert cells(found.hidden.head(4)) == {
+    assert cells(found.data.hidden.head(4)) == {
         "size": [2.5, None, 1.5, None],
         "grade": ["a", None, "b", None],
     }
-    assert found.hidden.iloc[4:].isna().all(axis=None)
-    assert found.y.tolist() == TABLE["outcome"].tolist()
-    assert "id" not in found.X
+    assert found.data.hidden.iloc[4:].isna().all(axis=None)
+    assert found.data.target.labels.tolist() == TABLE["outcome"].tolist()
+    assert "id" not in found.data.X
     assert "left out 1 row whose key is not in" in notices()
 
 
 def test_hidden_picks_among_the_columns_of_both_files(dataset):
     second = "id,size,grade\n1,2,a\n2,3,b\n"
-    assert list(dataset(second=second, hidden=("lab_a",)).hidden) == ["lab_a", "size", "grade"]
+    assert list(dataset(second=second, hidden=("lab_a",)).data.hidden) == ["lab_a", "size", "grade"]
     found = dataset(second=second, hidden=("size",))
-    assert (list(found.hidden), "grade" in found.X) == (["size"], False)
+    assert (list(found.data.hidden), "grade" in found.data.X) == (["size"], False)
 
 
 @pytest.mark.parametrize(

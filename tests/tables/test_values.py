@@ -74,7 +74,7 @@ def test_a_number_among_words_is_a_category(read):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        (["1.5", "2.5", "3,5"], "row 4.*'3,5' is not a number with a decimal point"),
+        (["1.5", "2.500", "3,5"], "row 4.*3,5. is not a number with a decimal point"),
         (["12%", "15%", "12"], "row 4.*'12' has another unit than '12%'"),
         (["$5", "€5"], "row 3.*another unit"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "row 4.*not a date with the day first"),

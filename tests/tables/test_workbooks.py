@@ -54,7 +54,7 @@ def test_other_formulas_are_no_obstacle(read, write):
     assert read(with_formulas(0, 7))["bmi"] == [0, 7, 25]
     assert read(workbook(A5="Total", B5="=SUM(B2:B4)"))["bmi"] == [20.5, 31, 25]
     found = read_training_table(write(workbook(B3="=1+1")), Roles("y", ignore="bmi"))
-    assert list(found.X) == ["ward"]
+    assert list(found.data.X) == ["ward"]
 
 
 def test_error_cells_are_counted(read, notices):

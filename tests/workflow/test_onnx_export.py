@@ -13,12 +13,12 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import lupi
+from lupi.columns.schema import Schema
 from lupi.messages import Note
 from lupi.predictors import links, trees
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.schema import Schema
 from lupi.predictors.terms import Chain
 from tests.persistence.make_saved_models import CASES, FOLDER, synthetic
 from tests.tables.samples import patients

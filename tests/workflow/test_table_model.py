@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score
 
 import lupi
 from lupi import TableModel
-from lupi.core.encoding import FrameEncoder
+from lupi.core.encoding import fit_encoder
 from lupi.messages import InputError, Note
 from lupi.tables import new_rows, sources
 from tests.persistence.make_saved_models import FOLDER
@@ -38,7 +38,7 @@ def model():
 
 
 def test_it_is_the_estimator_on_the_encoded_columns(model):
-    encoder = FrameEncoder().fit(TRAIN[VISIBLE])
+    encoder = fit_encoder(TRAIN[VISIBLE])[0]
     by_hand = lupi.LIRClassifier(**FIXED | model.best_params_).fit(
         encoder.transform(TRAIN[VISIBLE]), TRAIN["outcome"], hidden=TRAIN[["lab_a", "lab_b"]]
     )

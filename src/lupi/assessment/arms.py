@@ -9,8 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from lupi import registry
-from lupi.assessment.columns import pick_columns
-from lupi.assessment.runner import Arm, is_table_method
+from lupi.assessment.runner import Arm
 from lupi.core.capabilities import Capabilities, default_value
 from lupi.core.data import TrainingData, blank_rows, pick_rows
 
@@ -39,7 +38,7 @@ def ceiling_arm(method: Arm, task: str) -> Arm:
     if can.hidden_at_prediction:
         return replace(method, sees_hidden=True)
     # One that prepares its own columns may pick them by name or count on their shape.
-    if can.raw_frames and not is_table_method(estimator):
+    if can.raw_frames and not registry.is_table_method(estimator):
         estimator = registry.make_estimator("auto", task)
     return replace(plain_arm(estimator), sees_hidden=True)
 
@@ -67,7 +66,7 @@ def block_arm(method: Arm, positions: Sequence[int], n_hidden: int) -> Arm:
 def keep_block(
     data: TrainingData, rng: np.random.Generator, positions: Sequence[int]
 ) -> TrainingData:
-    return replace(data, hidden=pick_columns(data.hidden, positions))
+    return data.with_hidden_columns(positions)
 
 
 def shuffle_hidden(data: TrainingData, rng: np.random.Generator) -> TrainingData:

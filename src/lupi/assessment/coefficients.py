@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from lupi.columns.category import Category
+from lupi.columns.quantity import Quantity
+from lupi.columns.schema import Schema
 from lupi.predictors import links, terms
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.schema import DATE, DURATION, EMPTY, TEXT, Schema
 from lupi.solvers.arrays import Floats, dense
 
 # Hundreds of pairs of classes, or of thousands of words, are nothing to read.
@@ -39,11 +41,12 @@ def linear_coefficients(predictor: Predictor) -> dict[str, Any] | None:
     found = []
     for j, column in enumerate(schema.columns):
         name, rows = schema.names[j] if schema.names else f"x{j}", affine[schema.starts[j] :]
-        unit = "day" if column.kind in (DATE, DURATION) else None
+        levels = [None] if isinstance(column, Quantity) else []
         found += [
-            {"column": name, "level": level, "unit": unit, "values": row.tolist()}
-            for level, row in zip(column.levels or [None], rows, strict=False)
-            if column.kind not in (EMPTY, TEXT)
+            {"column": name, "level": level, "unit": column.unit, "values": row.tolist()}
+            for level, row in zip(
+                column.levels if isinstance(column, Category) else levels, rows, strict=False
+            )
         ]
     return {"scale": scale, "outputs": outputs, "intercept": affine[-1].tolist(), "terms": found}
 

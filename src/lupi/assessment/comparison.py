@@ -1,13 +1,12 @@
 """Running a comparison: do these hidden columns give a better model?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lupi.assessment.columns import as_tables
 from lupi.assessment.experiment import AGAINST, CEILING, CONTROL, Contrast, Experiment
 from lupi.assessment.inference import (
     CORRECTED_T,
@@ -24,8 +23,9 @@ from lupi.assessment.runner import Arm, Run, run_arms
 from lupi.assessment.statistics import CONFIDENCE, holm
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.doubts import data_doubts, subject_doubts, verdict_doubts
+from lupi.core.doubts import verdict_doubts
 from lupi.core.duplicates import find_duplicates, grouped_by
+from lupi.core.examining import Examined
 from lupi.messages import Doubt, Note, warn
 from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.scoring import Scorer
@@ -53,23 +53,29 @@ class Question:
 
 
 def assess(
-    data: TrainingData,
+    examined: Examined,
     question: Question,
     notes: Sequence[Note] = (),
     *,
+    unread: TrainingData | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Findings:
     """Each doubt is raised as soon as it is known. `notes` go before those made here."""
     scorer, seed = question.scorer, question.seed
-    given, twins = data, find_duplicates(data)
-    data, n_repeated = grouped_by(twins, given)
-    splits, split_notes = _usable_splits(given if is_own_cv(question.cv) else data, question, twins)
+    given, duplicates = examined.data, find_duplicates(examined.data)
+    data, n_repeated = grouped_by(duplicates, given)
+    if not is_own_cv(question.cv):
+        splits, split_notes = _usable_splits(data, question, duplicates)
+    elif examined.subjects:
+        splits, split_notes = _usable_splits(replace(given, groups=None), question, data.groups)
+    else:
+        splits, split_notes = _usable_splits(given, question, duplicates)
     if n_repeated:
         split_notes.append(
             Note(
                 f"{n_repeated:,} of the {len(data):,} rows repeat: they have the values of another "
-                "row, more often than chance explains. Such twins stay on one side of every split."
+                "row, more often than chance explains. Such duplicates are held out together."
             )
         )
     experiment = _experiment(data, question, splits)
@@ -77,7 +83,7 @@ def assess(
     if choice.unlabelled is not None:
         splits = make_splits(data, question.cv, seed, choice.unlabelled)
 
-    doubts = _data_doubts(given, twins)
+    doubts = verdict_doubts(given.as_tables())
     for doubt in doubts:  # Before the long part, so that the user can stop it.
         warn(doubt)
     surrogates = (CEILING, experiment.method) if choice.name == POWERED else ()
@@ -85,6 +91,7 @@ def assess(
         data,
         experiment.arms,
         splits,
+        unread=unread,
         scoring=scorer,
         keep_responses=choice.name != CORRECTED_T,
         surrogates=surrogates,
@@ -118,9 +125,9 @@ def assess(
     table = _table(experiment, test)
     of_fits = _fit_messages(experiment, run)
     later_doubts = _control_doubt(table) + [each for each in of_fits if isinstance(each, Doubt)]
-    for doubt in later_doubts:
-        warn(doubt)
-    notes = [*notes, *split_notes, *choice.notes, *_method_notes(question, data)]
+    for later in later_doubts:
+        warn(later)
+    notes = [*notes, *examined.notes, *split_notes, *choice.notes, *_method_notes(question, data)]
     return Findings(
         method=experiment.method,
         task=data.target.task,
@@ -133,32 +140,27 @@ def assess(
         against=against,
         data=DataSummary.of(given),
         random_state=seed,
-        _warnings=(*doubts, *later_doubts),
+        _warnings=(*examined.doubts, *doubts, *later_doubts),
         _notes=(*notes, *(each for each in of_fits if isinstance(each, Note))),
     )
 
 
-def _data_doubts(data: TrainingData, twins: np.ndarray | None) -> list[Doubt | Note]:
-    data = as_tables(data)
-    doubts: list[Doubt | Note] = [*data_doubts(data), *verdict_doubts(data)]
-    if data.groups is None:
-        once = data if twins is None else data.take(np.unique(twins, return_index=True)[1])
-        doubts[:0] = subject_doubts(once)
-    return doubts
-
-
 def _usable_splits(
-    data: TrainingData, question: Question, twins: np.ndarray | None
+    data: TrainingData, question: Question, together: np.ndarray | None
 ) -> tuple[list[Split], list[Note]]:
     if not np.ptp(known := data.target.values[data.labelled]):
         raise ValueError(f"y is {known[0]:g} in every labelled row: there is nothing to predict.")
     made = make_splits(data, question.cv, question.seed)
-    if twins is not None:  # The user's own splits know nothing of them.
-        made = [(train[~np.isin(twins[train], twins[test])], test) for train, test in made]
+    if together is not None:  # The user's own splits know nothing of duplicates and subjects.
+        made = [(train[~np.isin(together[train], together[test])], test) for train, test in made]
     splits = [split for split in made if data.target.can_score(*split)]
     one, two = data.target.nouns
     if len(splits) < 2:
-        without = "" if twins is None else ", once no test row has a twin in training"
+        without = (
+            ""
+            if together is None
+            else ", once no test row has a duplicate or its subject in training"
+        )
         raise ValueError(
             f"A verdict needs at least 2 splits with two {two} in both their training and their "
             f"test rows, but {len(splits)} of {len(made)} have that{without}."

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lupi.messages import listed
-from lupi.predictors.schema import DATE, Column
-from lupi.solvers.arrays import Floats
-
-Profile = dict[str, Any]
-"""A column's share of "missing" cells, and the "shares" of its known cells that are in each of its
-categories or at most each of its "deciles"."""
+from lupi.columns.column import Column, Facts, Profile
+from lupi.columns.quantity import Quantity
 
 # A change is listed if it is this large, and chance would give it in any column this rarely.
 _LEAST_SHIFT, _LEAST_NEW, _FALSE_ALARMS = 0.1, 0.02, 0.05
@@ -33,40 +27,39 @@ class Drift:
     examples: tuple[str, ...] = ()
 
 
-def profile(cells: pd.Series, facts: Mapping[str, Any]) -> Profile:
-    known, found = cells.dropna(), Profile(missing=float(cells.isna().mean()))
-    if "categories" in facts:
-        return found | {"shares": _shares(known, facts["categories"])}
-    if known.dtype.kind not in "fM" or known.empty:
-        return found
-    values = _numbers(known)
-    deciles = np.unique(np.quantile(values, np.arange(1, 10) / 10))
-    return found | {"deciles": deciles, "shares": _at_most(values, deciles)}
+def profile(cells: pd.Series, column: Column) -> Profile:
+    """With the share of "missing" cells."""
+    known = cells.dropna()
+    return {"missing": float(cells.isna().mean())} | (column.profile(known) if len(known) else {})
 
 
 def find_drift(
     new: pd.DataFrame,
-    columns: Mapping[str, Mapping[str, Any]],
+    columns: Mapping[str, Column],
+    facts: Mapping[str, Facts],
     profiles: Mapping[str, Profile],
     n_training: int,
     n_units: int,
 ) -> list[Drift]:
     """The largest change of each kind in each column, the largest of all first.
 
-    `columns` has the ranges and categories of training. Without a profile, only they are checked.
+    `facts` has the ranges and categories of training. Without a profile, only they are checked.
     """
-    surprise = np.log(4 * len(columns) / _FALSE_ALARMS)
+    surprise = np.log(4 * len(facts) / _FALSE_ALARMS)
     found = [
         drift
-        for name, facts in columns.items()
-        for drift in _changes(new[name], facts, profiles.get(name), n_training, n_units, surprise)
+        for name in facts
+        for drift in _changes(
+            new[name], columns[name], facts[name], profiles.get(name), n_training, n_units, surprise
+        )
     ]
     return sorted(found, key=lambda drift: -abs(drift.new - drift.training))
 
 
 def _changes(
     cells: pd.Series,
-    facts: Mapping[str, Any],
+    column: Column,
+    facts: Facts,
     old: Profile | None,
     n_old: float,
     n_new: float,
@@ -84,43 +77,21 @@ def _changes(
         return
     n_old, n_new = max(n_old * (1 - (old["missing"] if old else 0)), 1), n_new * (1 - missing)
     if "categories" in facts:
-        unseen = known[~known.isin(facts["categories"])]
-        if len(unseen) >= _LEAST_NEW * len(known):
-            examples = tuple(map(str, pd.Series(list(unseen)).value_counts().index[:3]))
-            yield Drift(name, "in a new category", 0.0, len(unseen) / len(known), examples)
-    for side, limit in zip(("below", "above"), facts.get("range", ()), strict=False):
-        share = float(np.mean(known < limit if side == "below" else known > limit))
-        # By chance, each of the most extreme values of both samples is a new one this often.
-        if share >= _LEAST_NEW and share * n_new * np.log1p(n_old / n_new) > surprise:
-            yield Drift(name, f"{side} {limit:g}, the end of training's range", 0.0, share)
-    if not old or "shares" not in old:
-        return
-    if "deciles" in old:
-        shares = _at_most(_numbers(known), old["deciles"])
-    else:
-        shares = _shares(known, facts["categories"])
-    at = np.abs(shares - old["shares"]).argmax()
-    if is_shift(shares[at] - old["shares"][at]):
-        what = _condition(known, facts, old, at)
-        yield Drift(name, what, float(old["shares"][at]), float(shares[at]))
-
-
-def _condition(known: pd.Series, facts: Mapping[str, Any], old: Profile, at: Any) -> str:
-    if "deciles" not in old:
-        return f"in the category {listed([facts['categories'][at]])}"
-    if known.dtype.kind == "M":
-        return f"up to {np.datetime64(int(old['deciles'][at]), 'D')}"
-    return f"at most {old['deciles'][at]:.4g}"
-
-
-def _numbers(known: pd.Series) -> Floats:
-    return Column(DATE).numbers(known) if known.dtype.kind == "M" else known.to_numpy(float)
-
-
-def _at_most(values: Floats, limits: Floats) -> Floats:
-    return np.searchsorted(np.sort(values), limits, "right") / len(values)
-
-
-def _shares(known: pd.Series, categories: list[str]) -> Floats:
-    shares = known.astype(object).value_counts(normalize=True)
-    return shares.reindex(categories, fill_value=0.0).to_numpy(float)
+        # Training's rare categories have no name, but they have their share.
+        rare = max(1 - old["shares"].sum(), 0.0) if old and "shares" in old else 0.0
+        unnamed = known[~known.isin(facts["categories"])].astype(object)
+        share, examples = len(unnamed) / len(known), tuple(unnamed.value_counts().index[:3])
+        if share >= _LEAST_NEW if rare < 1e-9 else is_shift(max(share - rare, 0)):
+            yield Drift(name, "in a rare or new category", float(rare), share, examples)
+    if isinstance(column, Quantity) and "range" in facts:
+        numbers, (low, high) = column.measure(known), facts["range"]
+        for side, beyond in (f"below {low:g}", numbers < low), (f"above {high:g}", numbers > high):
+            share = float(beyond.mean())
+            # By chance, each of the most extreme values of both samples is a new one this often.
+            if share >= _LEAST_NEW and share * n_new * np.log1p(n_old / n_new) > surprise:
+                yield Drift(name, f"{side}, the end of training's range", 0.0, share)
+    if old and len(old.get("shares", ())):
+        found = zip(column.shares(known, old), old["shares"], strict=True)
+        (what, share), before = max(found, key=lambda pair: abs(pair[0][1] - pair[1]))
+        if is_shift(share - before):
+            yield Drift(name, what, float(before), float(share))

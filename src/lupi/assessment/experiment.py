@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lupi.assessment import arms
-from lupi.assessment.runner import Arm, is_table_method
+from lupi.assessment.runner import Arm
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.messages import InputError, Option, closest, listed, quoted
+from lupi.registry import is_table_method
 
 CONTROL, CEILING, AGAINST = "control", "ceiling", "against"
 LABELS_ONLY = "predicted classes"

@@ -12,9 +12,9 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
-from lupi.assessment.columns import flattened
 from lupi.auto.basis import variances
-from lupi.core.data import TrainingData
+from lupi.columns.schema import Schema
+from lupi.core.data import TrainingData, flattened
 from lupi.core.encoding import fit_robust_encoder
 from lupi.core.target import Target
 from lupi.model_selection.splits import Split
@@ -25,20 +25,20 @@ _NEIGHBOURS, _STEPS = 8, 30
 
 
 def quick_guesses(data: TrainingData, splits: Sequence[Split]) -> list[list[Floats]]:
-    hidden = _encoded(data.hidden)
+    hidden = _encoded(data.hidden, data.hidden_schema)
     splits = [(train[data.labelled[train]], test) for train, test in splits]
     guesses = [_by_ridge(hidden, data.target, splits)]
     tested = np.unique(np.concatenate([test for _, test in splits]))
     if len(tested) <= _MOST_GRAPH_ROWS:
-        both = side_by_side(_encoded(data.X), hidden)
+        both = side_by_side(_encoded(data.X, data.schema), hidden)
         guesses.append(_by_neighbours(both, tested, data.target, splits))
     return guesses
 
 
-def _encoded(table: Any) -> Matrix:
+def _encoded(table: Any, schema: Schema | None) -> Matrix:
     """With variances that sum to 1, so that each table has an equal say in a distance."""
     weight = np.ones(table.shape[0])
-    values = fit_robust_encoder(flattened(table), weight, tail=2.0, step=2.0)[1]
+    values = fit_robust_encoder(flattened(table), weight, schema, tail=2.0, step=2.0)[1]
     spread = np.sqrt(variances(values, weight).sum())
     return values / spread if spread else weight[:, None]
 

@@ -13,10 +13,8 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from lupi import registry
 from lupi.assessment.against import GivenPredictions
 from lupi.assessment.ceiling import GivenHidden, with_hidden_visible
-from lupi.assessment.columns import as_tables, with_categories
 from lupi.assessment.surrogate import surrogate_response
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
@@ -27,6 +25,7 @@ from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, make_scorer
 from lupi.model_selection.splits import Split
 from lupi.model_selection.tuning import TUNING_FOLDS, Grid, tune
+from lupi.registry import is_table_method
 
 
 @dataclass(frozen=True)
@@ -89,6 +88,7 @@ def run_arms(
     arms: Mapping[str, Arm],
     splits: Sequence[Split],
     *,
+    unread: TrainingData | None = None,
     scoring: Any = "roc_auc",
     folds: int = TUNING_FOLDS,
     encode: bool = True,
@@ -102,7 +102,8 @@ def run_arms(
 
     Equal arms are fitted once. A split's seed depends only on `random_state` and its position,
     so neither the other arms nor the number of jobs can change a number. The arms in `surrogates`
-    also give their best estimate of each test row's label.
+    also give their best estimate of each test row's label. `unread` has the columns as the user
+    gave them, for the user's own estimators.
     """
     scorer = make_scorer(scoring, task=data.target.task)
     first_alike: dict[Any, str] = {}
@@ -113,8 +114,7 @@ def run_arms(
         name: _ArmOptions(scorer, folds, encode, keep_responses, name in estimating)
         for name in first_alike.values()
     }
-    typed = with_categories(data)
-    given = {name: typed if _is_all_ours(arms[name].estimator) else data for name in settings}
+    given = {name: _as_taken_by(arms[name], data, unread or data) for name in settings}
     tasks = {
         (name, index): partial(
             _run_one, name, arms[name], given[name], split, settings[name], int(seeds[index])
@@ -138,15 +138,17 @@ def run_arms(
     )
 
 
-def is_table_method(estimator: Any) -> bool:
-    """Whether this is one of the methods that have a name, all of which take any table."""
-    return registry.method_name(estimator) in registry.METHODS
-
-
-def _is_all_ours(estimator: Any) -> bool:
-    """Whether no estimator of the user's, who may go by the columns' dtypes, is inside it."""
+def _as_taken_by(arm: Arm, data: TrainingData, unread: TrainingData) -> TrainingData:
+    """An estimator or a transformer of the user's may go by the columns' dtypes."""
+    estimator = arm.estimator
     parts = estimator.get_params().values() if is_table_method(estimator) else [estimator]
-    return not any(hasattr(part, "predict") or hasattr(part, "fit") for part in parts)
+    is_ours = not any(hasattr(part, "predict") or hasattr(part, "fit") for part in parts)
+    transformer = getattr(estimator, "hidden_transformer", "auto")
+    if arm.use_hidden and (transformer is None or not is_ours):
+        data = replace(data, hidden=unread.hidden, hidden_schema=unread.hidden_schema)
+    if not is_ours and hasattr(estimator, "fit") and _keeps_shape(arm):
+        data = replace(data, X=unread.X, schema=unread.schema)
+    return data
 
 
 def _identity(arm: Arm) -> Any:
@@ -258,7 +260,7 @@ def _sides(
 ) -> tuple[TrainingData, TrainingData]:
     """The training rows and the test rows, each holding only what the arm may see of them."""
     if max(data.X.ndim, getattr(data.hidden, "ndim", 0)) > 2 and not _keeps_shape(arm):
-        data = as_tables(data)
+        data = data.as_tables()
     train, test = data.take(split[0]), data.take(split[1])
     if arm.alter is not None:
         train = arm.alter(train, np.random.default_rng(seed))

@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 
-from lupi.assessment.columns import flattened
-from lupi.core.data import TrainingData
+from lupi.columns.schema import Schema
+from lupi.core.data import TrainingData, flattened
 from lupi.core.encoding import fit_encoder
 from lupi.solvers.arrays import Floats
 
@@ -55,7 +55,8 @@ def _independent_rows(data: TrainingData, rng: np.random.Generator) -> np.ndarra
 
 def _features(data: TrainingData) -> tuple[Floats, np.ndarray]:
     """Standardized features, and the name of the column that each comes from."""
-    (x, x_names), (h, h_names) = _ranks(data.X, "visible"), _ranks(data.hidden, "hidden")
+    x, x_names = _ranks(data.X, data.schema, "visible")
+    h, h_names = _ranks(data.hidden, data.hidden_schema, "hidden")
     parts = [(x, x_names), (h, h_names)]
     if x.size and h.size:
         explained = Ridge(alpha=x.shape[1]).fit(x, h).predict(x).reshape(h.shape)
@@ -66,7 +67,7 @@ def _features(data: TrainingData) -> tuple[Floats, np.ndarray]:
     return values.astype(np.float32), names
 
 
-def _ranks(table: Any, kind: str) -> tuple[Floats, np.ndarray]:
+def _ranks(table: Any, schema: Schema | None, kind: str) -> tuple[Floats, np.ndarray]:
     """The ranks in each encoded column, and the indicators of missing cells."""
     table = flattened(table)
     names = np.array(
@@ -74,7 +75,7 @@ def _ranks(table: Any, kind: str) -> tuple[Floats, np.ndarray]:
         if isinstance(table, pd.DataFrame)
         else [f"{kind} column {j}" for j in range(table.shape[1])]
     )
-    encoder, values = fit_encoder(table)
+    encoder, values = fit_encoder(table, schema=schema)
     if sparse.issparse(values):
         kept = np.argsort(-np.diff(values.tocsc().indptr), kind="stable")[:_MOST_COLUMNS]
         values = values[:, kept].toarray()

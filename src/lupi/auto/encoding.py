@@ -11,25 +11,28 @@ from threadpoolctl import ThreadpoolController
 
 from lupi.auto.basis import NARROW, scaled
 from lupi.auto.rows import FoldedRows
+from lupi.columns.schema import Schema
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_robust_encoder
 from lupi.predictors.encoder import Encoder
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
 # A teacher has less to fear from extreme or rare values: they are often the finding itself.
-VISIBLE, HIDDEN = {"tail": 1.0, "step": 1.4}, {"tail": 2.0, "step": 2.0}
+VISIBLE: dict[str, Any] = {"tail": 1.0, "step": 1.4}
+HIDDEN: dict[str, Any] = {"tail": 2.0, "step": 2.0}
 
 
 def encode_visible(
     data: TrainingData, together: Indices | None, rng: np.random.RandomState
 ) -> tuple[Encoder, FoldedRows]:
     """The rows without their hidden values, in folds that keep the groups `together` whole."""
-    encoder, X = fit_robust_encoder(dense_if_narrow(data.X), data.weight, **VISIBLE)
+    table = dense_if_narrow(data.X)
+    encoder, X = fit_robust_encoder(table, data.weight, data.schema, together, **VISIBLE)
     return _without_lone_columns(encoder, FoldedRows.arrange(X, data, together, rng))
 
 
-def encode_hidden(table: Any, weight: Floats) -> tuple[Encoder, Matrix]:
-    return fit_robust_encoder(table, weight, **HIDDEN)
+def encode_hidden(table: Any, weight: Floats, schema: Schema | None) -> tuple[Encoder, Matrix]:
+    return fit_robust_encoder(table, weight, schema, **HIDDEN)
 
 
 def _without_lone_columns(encoder: Encoder, rows: FoldedRows) -> tuple[Encoder, FoldedRows]:

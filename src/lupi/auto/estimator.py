@@ -1,5 +1,6 @@
 """What the default models for classes and for numbers share: all but the link."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -9,11 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from lupi.auto.encoding import encode_visible, one_blas_thread
 from lupi.auto.ensemble import Ensemble, fit_ensemble
 from lupi.auto.labels import LABELS, screened
+from lupi.cells.options import FrameOptions, strings
+from lupi.columns.reading import read_labels
 from lupi.core import validation
 from lupi.core.base import HiddenEstimator
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
+from lupi.core.examining import examine
 from lupi.core.parameters import Rule
 from lupi.messages import note
 from lupi.predictors.encoder import Encoder
@@ -28,10 +32,16 @@ class AutoEstimator(HiddenEstimator):
     _rules: ClassVar[dict[str, Rule]] = {"labels": LABELS}
 
     def __init__(
-        self, *, use_hidden: bool = True, labels: str = "auto", random_state: Any = 0
+        self,
+        *,
+        use_hidden: bool = True,
+        labels: str = "auto",
+        valid: Any = (),
+        random_state: Any = 0,
     ) -> None:
         self.use_hidden = use_hidden
         self.labels = labels
+        self.valid = valid
         self.random_state = random_state
 
     def fit(
@@ -52,7 +62,8 @@ class AutoEstimator(HiddenEstimator):
             Only the ratios between the weights matter.
         groups : array of shape (n_rows,), optional
             Rows that belong together, such as one patient's. They are held out together, so that
-            the penalties, weights, probabilities and intervals suit new groups.
+            the penalties, weights, probabilities and intervals suit new groups. By default
+            repeated subjects are looked for. False takes the rows as independent.
         """
         return self._fit_input(X, y, hidden=hidden, sample_weight=sample_weight, groups=groups)
 
@@ -78,6 +89,15 @@ class AutoEstimator(HiddenEstimator):
 
     def _check_X(self, X: Any, *, reset: bool) -> Any:
         return validation.check_table(self, X, reset=reset)
+
+    def _read_input(self, X: Any, y: Any, *, groups: Any = None, **rest: Any) -> TrainingData:
+        options = FrameOptions(valid=strings(self.valid), offered=("valid",))
+        given = None if groups is False else groups
+        data = TrainingData.of(
+            X, read_labels(validation.as_pandas(y), options), groups=given, **rest
+        )
+        data = data if self.use_hidden else replace(data, hidden=None)
+        return examine(data.read(options), find_groups=groups is not False).data
 
     def _fit_ensemble(self, data: TrainingData) -> tuple[Encoder, Ensemble]:
         rng = check_random_state(self.random_state)

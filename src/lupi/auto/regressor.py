@@ -39,6 +39,8 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
         predictions are corrected to hold for all the rows. "late": the unlabelled rows are the
         latest, and may have drifted. "auto" tells "random" from "chosen", and raises ValueError if
         it cannot tell a choice from spoilt hidden values.
+    valid : list of numbers
+        Real values, which would otherwise be taken for a code of a missing one or for a wild cell.
     random_state : int, RandomState or None, default=0
         Decides the folds, the kernels' landmarks and the trees' columns. The number of
         threads never changes the model.

@@ -18,10 +18,10 @@ from lupi.auto import shift
 from lupi.auto.basis import NARROW, most_varied, variances
 from lupi.auto.encoding import dense_if_narrow, encode_hidden
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
+from lupi.columns.schema import is_frame, pick_columns
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.validation import observed_rows, take_rows
 from lupi.messages import HiddenInformationWarning, Part, Quote, counted, listed, quoted, warn
-from lupi.predictors.schema import is_frame
 from lupi.solvers.arrays import Indices, dense
 
 # The chance of a false alarm from each kind of test, over all the columns.
@@ -71,7 +71,8 @@ class Screen:
             return
         self._weight = data.weight[self._positions]
         self._table = table = dense_if_narrow(take_rows(data.hidden, self._positions))
-        encoder, encoded = encode_hidden(table, self._weight)
+        self._kinds = data.hidden_schema
+        encoder, encoded = encode_hidden(table, self._weight, self._kinds)
         self._folded = self._sound = replace(folded, hidden=EncodedHidden(encoded, self._positions))
         self.rows, self.columns = (np.zeros(size, dtype=bool) for size in table.shape)
         self._schema, self._unlabelled = encoder.schema, ~folded.labelled[self._positions]
@@ -119,12 +120,13 @@ class Screen:
     def sound_rows(self) -> FoldedRows:
         """The rows with their encoded hidden values, less those that have been found at fault."""
         if len(self._faults) > self._n_encoded:
-            self._n_encoded, table = len(self._faults), self._table
+            self._n_encoded, table, kinds = len(self._faults), self._table, self._kinds
             if not self._none_left():
-                table = (table.iloc if is_frame(table) else table)[:, np.flatnonzero(~self.columns)]
+                columns = np.flatnonzero(~self.columns).tolist()
+                table, kinds = pick_columns(table, columns), kinds and kinds.pick(columns)
             kept, hidden = np.flatnonzero(~self.rows & observed_rows(table)), None
             if len(kept):
-                _, values = encode_hidden(take_rows(table, kept), self._weight[kept])
+                _, values = encode_hidden(take_rows(table, kept), self._weight[kept], kinds)
                 hidden = EncodedHidden(values, self._positions[kept])
             self._sound = replace(self._folded, hidden=hidden)
         return self._sound

@@ -6,6 +6,7 @@ posterior covariance, and the design is a greedy, weighted A-optimal one.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -58,10 +59,11 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
     """`target` is None if the labels are too few to make one. That of `data` is not read."""
     rng = np.random.default_rng(0)
     with one_blas_thread():
-        visible = _components(_encoded(data.X, VISIBLE), _STUDENT, rng)
+        visible = _components(_encoded(data.X, data.schema, VISIBLE), _STUDENT, rng)
         observed, hidden = np.flatnonzero(data.has_hidden), np.zeros((len(data), 0))
         if len(observed):
-            known = _components(_encoded(take_rows(data.hidden, observed), HIDDEN), _OF_HIDDEN, rng)
+            values = _encoded(take_rows(data.hidden, observed), data.hidden_schema, HIDDEN)
+            known = _components(values, _OF_HIDDEN, rng)
             hidden = np.zeros((len(data), known.shape[1]))
             hidden[observed] = known
         student = Student(visible)
@@ -101,8 +103,8 @@ def greedy_design(
     return np.array(chosen, dtype=np.intp)
 
 
-def _encoded(table: Matrix, how: dict[str, float]) -> Matrix:
-    return fit_robust_encoder(dense_if_narrow(table), np.ones(table.shape[0]), **how)[1]
+def _encoded(table: Matrix, schema: Any, how: dict[str, Any]) -> Matrix:
+    return fit_robust_encoder(dense_if_narrow(table), np.ones(table.shape[0]), schema, **how)[1]
 
 
 def _components(values: Matrix, count: int, rng: np.random.Generator) -> Floats:

@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
 
+from lupi.columns.category import Category, factorize
+from lupi.columns.empty import Empty
+from lupi.columns.number import Number
+from lupi.columns.quantity import Quantity
+from lupi.columns.schema import Schema
+from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_encoder
-from lupi.core.schema import FREE_TEXT
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.hidden.table import HiddenColumn, as_series
-from lupi.predictors.schema import CATEGORY, EMPTY, NUMBER, TEXT
 from lupi.solvers.arrays import Floats
 
 # Whole numbers may be codes of categories, which binning would merge.
@@ -18,26 +22,26 @@ _MAX_WHOLE_NUMBERS = 32
 
 
 def learn_column(
-    position: int, values: pd.Series, weights: Floats, n_bins: int, given: list[Any]
+    position: int, values: pd.Series, data: TrainingData, n_bins: int, given: list[Any]
 ) -> HiddenColumn | None:
     """None for an empty column. `given` lists values that a ready-made q0 knows."""
     present = values.notna().to_numpy()
-    values, weights = values[present], weights[present]
+    values, weights = values[present], data.weight[present]
     if given:
         return _categories(position, as_series([*values, *as_series(given)]))
     if not present.any():
         return None
-    frame = values.to_frame(0)
-    frame.attrs = {FREE_TEXT: [0] if values.name in values.attrs.get(FREE_TEXT, ()) else []}
-    encoder, standardized = fit_encoder(frame, weights)
-    kind = encoder.schema.column(0).kind
-    if kind == CATEGORY:
+    schema = data.hidden_schema and Schema.of([data.hidden_schema.column(position)], None)
+    subjects = None if data.groups is None else data.groups[present]
+    encoder, standardized = fit_encoder(values.to_frame(0), weights, schema, subjects)
+    kind = encoder.schema.column(0)
+    if isinstance(kind, Category):
         return HiddenColumn(position, encoder)
-    if kind == EMPTY:
+    if isinstance(kind, Empty):
         return None
-    if kind == TEXT:
+    if not isinstance(kind, Quantity):
         return _clusters(position, encoder, values, weights, n_bins)
-    whole = kind == NUMBER and (values.astype(float) % 1 == 0).all()
+    whole = isinstance(kind, Number) and (values.astype(float) % 1 == 0).all()
     if whole and values.nunique() <= n_bins:
         return _categories(position, values)
 
@@ -66,5 +70,6 @@ def _clusters(
 
 def _categories(position: int, values: pd.Series) -> HiddenColumn:
     """A column in which every distinct value is a level."""
-    distinct = values.drop_duplicates().astype("category").to_frame(0)
-    return HiddenColumn(position, fit_encoder(distinct, max_levels=len(distinct))[0])
+    column = Category(tuple(sorted(set(factorize(values)[1]))), verbatim=True)
+    mean, scale = np.zeros(column.width), np.ones(column.width)
+    return HiddenColumn(position, Encoder(Schema.of([column], None), mean, scale, centred=False))

@@ -219,7 +219,7 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
         for j in range(n_hidden):
             with naming(names, j):
                 given = priors.given_values(models[j])
-                if column := learn_column(j, cells(hidden, j), data.weight, self.n_bins, given):
+                if column := learn_column(j, cells(hidden, j), data, self.n_bins, given):
                     columns.append(column)
         layout = TableLayout(tuple(columns), n_hidden, names, np.empty((0, 2), dtype=np.intp))
         units = layout.units(data.X, hidden)

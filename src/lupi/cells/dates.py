@@ -34,6 +34,10 @@ _FORMS = [
         r"(?P<year>(?:1[89]|2\d|99)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     )
 ]
+_DURATION = re.compile(
+    r"(?:(-?\d{1,6}) days?,? ?)?(?:([-+])?(\d{1,7}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?)?",
+    re.ASCII,
+)
 
 
 def _match(text: str) -> dict[str, str]:
@@ -59,6 +63,15 @@ def parse_date(text: str) -> dict[str, datetime]:
 def is_date(text: str) -> bool:
     """20240131 is a number, unless its column is known to hold dates."""
     return not text.strip().isdigit() and bool(parse_date(text))
+
+
+def parse_duration(text: str) -> float | None:
+    """The seconds in 1:30, 26:00:05.5, or what pandas and Python write: -1 days +22:00:00."""
+    if not (found := _DURATION.fullmatch(text.strip())) or not any(found.groups()):
+        return None
+    days, sign, *parts = found.groups("0")
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in parts)
+    return 86_400 * int(days) + (-1 if sign == "-" else 1) * (3600 * hours + 60 * minutes + seconds)
 
 
 def has_short_year(text: str) -> bool:

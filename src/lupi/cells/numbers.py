@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lupi.cells.spelling import clean
@@ -21,14 +22,14 @@ _DIGITS = {
 _PLAIN_FORMS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
 
-class Number(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A cell's value under each decimal mark that it allows, and its currency or % sign."""
 
     readings: dict[str, float]
     unit: str
 
 
-def parse_number(text: str) -> Number | None:
+def parse_number(text: str) -> WrittenNumber | None:
     if not text.isascii():
         # Only wide forms are folded: full compatibility folding would make 105 of 10⁵.
         text = "".join(
@@ -54,8 +55,13 @@ def parse_number(text: str) -> Number | None:
             value = float(f"{sign}0{whole}.{digits[2] or 0}e{exponent}")
             if math.isfinite(value):
                 readings[mark] = value
-    return Number(readings, unit) if readings else None
+    return WrittenNumber(readings, unit) if readings else None
 
 
 def is_number(text: str) -> bool:
     return parse_number(text) is not None
+
+
+def numbers_among(words: Iterable[str]) -> tuple[float, ...]:
+    """The values of the words that are numbers, as a user types them in an option."""
+    return tuple(next(iter(n.readings.values())) for n in map(parse_number, words) if n)

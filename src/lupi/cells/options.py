@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from lupi.messages import InputError, Option, closest, quoted
+from lupi.messages import InputError, Option, Part, closest, quoted
 
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 10_000
@@ -16,6 +16,13 @@ MOST_ADVISED = 12  # The most rows or words that advice lists.
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 MARK_NAMES = {".": "point", ",": "comma"}
+_IN_A_FRAME = {
+    "text": 'give the column the dtype "category"',
+    "missing": "put NaN in its place",
+    "decimal": "convert the column to numbers",
+    "dates": "convert the column with pandas.to_datetime",
+    "valid": "pass a hidden_transformer, such as StandardScaler()",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class ReadOptions:
     skip_rows: tuple[range, ...] = ()
     pad_rows: bool = False
     missing: tuple[str, ...] = ()
+    valid: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -43,8 +51,8 @@ class ReadOptions:
                 raise TypeError(f"Unexpected keyword argument {name!r}.{hint}")
         if "skip_rows" in given:
             given["skip_rows"] = _row_spans(given["skip_rows"])
-        if "missing" in given:
-            given["missing"] = strings(given["missing"])
+        for name in given.keys() & {"missing", "valid"}:
+            given[name] = strings(given[name])
         for mark, word in MARK_NAMES.items():
             if given.get("decimal") == word:
                 given["decimal"] = mark
@@ -71,7 +79,7 @@ class ReadOptions:
             kept &= (rows < span.start) | (rows >= span.stop)
         return kept
 
-    def advice(self, when: str, option: str, value: Any = None) -> list[str | Option]:
+    def advice(self, when: str, option: str, value: Any = None) -> list[Part]:
         """A sentence that advises an option. A list of one value is given as that value."""
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
         return [f" {when}, pass ", Option(option, value), "."]
@@ -80,10 +88,22 @@ class ReadOptions:
 class HiddenFileOptions(ReadOptions):
     """The options about rows are the main file's, so they are no advice for this one."""
 
-    def advice(self, when: str, option: str, value: Any = None) -> list[str | Option]:
+    def advice(self, when: str, option: str, value: Any = None) -> list[Part]:
         if option in ("no_header", "header_row", "skip_rows"):
             return []
         return super().advice(when, "hidden_sheet" if option == "sheet" else option, value)
+
+
+@dataclass(frozen=True)
+class FrameOptions(ReadOptions):
+    """For a caller who hands over X itself, and has no keyword but those that are `offered`."""
+
+    offered: tuple[str, ...] = ()
+
+    def advice(self, when: str, option: str, value: Any = None) -> list[Part]:
+        if option in self.offered:
+            return super().advice(when, option, value)
+        return [f" {when}, {_IN_A_FRAME[option]}."] if option in _IN_A_FRAME else []
 
 
 def check_choice(option: str, value: object, choices: list[str]) -> None:

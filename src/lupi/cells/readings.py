@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lupi.cells.arrays import distinct
 from lupi.cells.dates import parse_date
-from lupi.cells.numbers import Number, parse_number
+from lupi.cells.numbers import WrittenNumber, parse_number
 from lupi.messages import quoted
 
 DATE_TYPE = "datetime64[us]"
 _TRIAL_CELLS = 200
-_NO_NUMBER = Number({}, "none")
+_NO_NUMBER = WrittenNumber({}, "none")
 
 
 @dataclass
@@ -63,13 +64,6 @@ class Strays:
 
 def flags(mask: pa.Array) -> np.ndarray:
     return np.asarray(mask.fill_null(False))
-
-
-def distinct(array: pa.Array) -> tuple[list, np.ndarray]:
-    """The distinct values, and each cell's place among them. Missing cells get the place after."""
-    encoded = array.dictionary_encode()
-    values = encoded.dictionary.to_pylist()
-    return values, encoded.indices.cast(pa.int64()).fill_null(len(values)).to_numpy()
 
 
 def plain_numbers(text: pa.Array, marks: Sequence[str]) -> Readings | None:

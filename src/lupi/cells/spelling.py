@@ -50,8 +50,8 @@ def cell_text(value: Any) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, datetime.timedelta):
-        value = value.total_seconds()
+    if type(value).__name__ == "Period":
+        value = value.start_time
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
     if isinstance(value, datetime.datetime):

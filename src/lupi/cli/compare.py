@@ -1,20 +1,15 @@
 """`lupi compare`."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Context, Option
 
+import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.flags import flag
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
-    from lupi.tables.roles import Roles
-    from lupi.tables.training import TrainingTable
 
 Report = Annotated[
     Path | None, Option(metavar="FILE", help="Also write a page of HTML to forward.")
@@ -26,8 +21,8 @@ Report = Annotated[
 def compare(
     context: Context,
     data: options.Data,
-    roles: "Roles",
-    reading: "ReadOptions",
+    roles: options.Keywords,
+    reading: options.Keywords,
     methods: Annotated[
         list[str] | None,
         Option(
@@ -90,85 +85,37 @@ def compare(
       lupi compare calls.xlsx --target sale --hidden duration --time date --max-rows 5000
       lupi compare scans.csv --target cancer --hidden-file biopsies.csv --key id --group patient
     """
-    from lupi.tables.training import read_training_table
-
-    if not roles.hidden and not roles.hidden_file:
-        raise ValueError("Name the hidden columns with --hidden, or their file with --hidden-file.")
-    console.check_output(report, data, roles.hidden_file, kind=PAGE)
-    table = read_training_table(data, roles, reading).sample(max_rows, seed)
-    predictions = None
-    if against is not None:
-        table, predictions = _without_predictions(table, against)
+    console.check_output(report, data, roles["hidden_file"], kind=PAGE)
     with console.workers(scheduler):
-        compare_and_show(
-            context,
-            table,
-            report,
-            json,
+        result = lupi.compare(
+            data,
+            **roles,
+            **reading,
+            max_rows=max_rows,
             methods=options.names(methods) or None,
             scoring=scoring,
-            positive=table.positive_class(positive),
+            positive=positive,
             cv=folds,
             test=test,
-            blocks=blocks and _blocks(table, roles),
-            against=predictions,
+            blocks=blocks,
+            against=against,
             labelled_curve=curves,
             hidden_curve=curves,
             n_jobs=jobs,
             random_state=seed,
         )
+    show_comparison(context, result, report, json)
 
 
-def _without_predictions(table: "TrainingTable", wanted: str) -> tuple["TrainingTable", Any]:
-    """The table without that column, so that no method learns from it, and the column."""
-    from lupi.messages import quoted
-    from lupi.tables.names import Names
-
-    name = Names([*table.names, *table.hidden], table.source).one(wanted, "against")
-    if name == table.y.name:
-        raise ValueError(f"{quoted(name)} is the target, so it cannot also be in --against.")
-    if name in table.left_out:
-        raise ValueError(
-            f"--against needs {quoted(name)}, which was left out ({table.left_out[name]}). "
-            f"Pass --use {shlex.quote(name)}."
-        )
-    rest = {
-        side: getattr(table, side).drop(columns=name, errors="ignore") for side in ("X", "hidden")
-    }
-    left_out = table.left_out | {name: "the predictions to beat"}
-    column = table.X[name] if name in table.X else table.hidden[name]
-    return replace(table, **rest, left_out=left_out), column
-
-
-def _blocks(table: "TrainingTable", roles: "Roles") -> dict[str, list[str]]:
-    """A block for each item of --hidden, and for each column that only --hidden-file brings."""
-    from lupi.tables.names import Names
-
-    names = Names([*table.names, *table.hidden, *table.left_out], table.source)
-    blocks = {}
-    for text in roles.hidden:
-        for item in [text] if names.find(text) else options.names([text]):
-            if columns := [name for name in names.many([item], "hidden") if name in table.hidden]:
-                blocks[names.find(item) or item] = columns
-    named = {column for columns in blocks.values() for column in columns}
-    return blocks | {name: [name] for name in table.hidden if name not in named}
-
-
-def compare_and_show(
-    context: Context, table: "TrainingTable", report: Path | None, json: bool, **settings: Any
+def show_comparison(
+    context: Context, result: Any, report: Path | None, json: bool, source: str | None = None
 ) -> None:
-    from lupi import compare
-    from lupi.workflow.comparison import in_terms_of
-
-    console.tell(table.summary())
-    given = {name: getattr(table, name) for name in ("hidden", "groups", "time", "task")}
-    result = in_terms_of(compare(table.X, table.y, **given, **settings), flag)
-    read = {"source": table.source, "target": table.y.name, "left_out": table.left_out}
+    result = result.in_terms_of(flag)
     if json:
-        console.show_json(result.to_dict() | read | {"notices": console.notices})
+        console.show_json(result.to_dict() | {"notices": console.notices})
     else:
         console.show("\n" + result.to_text(warnings=False))
     if report:
         command = shlex.join(["lupi", *context.obj])
-        page = result.to_html(**read, notices=console.page_notices, command=command)
+        page = result.to_html(source=source, notices=console.page_notices, command=command)
         console.write_report(report, page)

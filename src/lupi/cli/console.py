@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import signal
 import sys
@@ -75,6 +76,11 @@ def _stopping_as_ctrl_c() -> Iterator[None]:
         handle_all(signal.SIG_DFL)
 
 
+class _Telling(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell("\n" * bool(notices) + record.getMessage())
+
+
 def point_out_repeat(flag: str, dropped: object, used: object) -> None:
     _repeats.append(
         f"{flag} takes one value, but is given more than once: {quoted(used)} is used, and "
@@ -107,6 +113,9 @@ def messages() -> Iterator[None]:
                 page_notices.append(worded(message, quotes=False))
             tell(f"{'Note' if is_notice else 'Warning'}: {text}")
 
+    logger = logging.getLogger("lupi")
+    logger.handlers = [_Telling()]
+    logger.setLevel(logging.INFO)
     with warnings.catch_warnings(), _stopping_as_ctrl_c():
         warnings.simplefilter("always")
         for for_programmers in (

@@ -1,13 +1,14 @@
 """`lupi demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Option
 
+import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
-from lupi.cli.compare import Report, compare_and_show
+from lupi.cli.compare import Report, show_comparison
 
 
 def demo(
@@ -30,7 +31,7 @@ def demo(
     """
     import pyarrow as pa
 
-    from lupi.experiments.datasets.demo import HIDDEN, STORY, TARGET, demo_dataset, demo_table
+    from lupi.experiments.datasets.demo import HIDDEN, STORY, TARGET, demo_table
     from lupi.tables.writing import write_table
 
     if save and report:
@@ -44,7 +45,7 @@ def demo(
         console.tell(f"Wrote {save}. Try:\n  {command}")
         return
     console.tell(STORY + "\n")
-    table = demo_dataset()
-    console.tell("")  # Reading it gives a note.
-    compare_and_show(context, table, report, json, n_jobs=jobs, random_state=seed)
+    roles: Any = {"target": TARGET, "hidden": HIDDEN, "ignore": "id"}
+    result = lupi.compare(demo_table(), **roles, n_jobs=jobs, random_state=seed)
+    show_comparison(context, result, report, json, source="Digits")
     console.tell(f"\nTo do this yourself:\n  lupi demo --save demo.csv\n  {command}")

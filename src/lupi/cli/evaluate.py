@@ -1,16 +1,14 @@
 """`lupi evaluate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Context, Option
 
+import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
-from lupi.cli.models import load_table_model, show_result
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
+from lupi.cli.models import show_result
 
 
 @options.reads_tables
@@ -18,7 +16,7 @@ def evaluate(
     context: Context,
     model: options.Model,
     data: options.Data,
-    reading: "ReadOptions",
+    reading: options.Keywords,
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The outcomes. [default: as in training]")
     ] = None,
@@ -30,6 +28,7 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMNS", help="Also score each site or subgroup of these columns."),
     ] = None,
+    weight: options.Weight = None,
     cutoff: options.Cutoff = None,
     positive: options.PositiveOfModel = None,
     interval: Annotated[
@@ -48,12 +47,18 @@ def evaluate(
       lupi evaluate model.lupi later.csv --report scores.html
       lupi evaluate model.lupi later.csv --group patient --by site --cutoff 0.2 --json
     """
-    from lupi.workflow.evaluation import evaluate_table
-
     console.check_output(report, data, model, kind=PAGE)
-    loaded = load_table_model(model)
     with console.progress("Scoring"):
-        result = evaluate_table(
-            loaded, data, target, reading, group, by, cutoff, positive, interval
+        result = lupi.evaluate(
+            lupi.load(model),
+            data,
+            target,
+            groups=group,
+            by=by,
+            sample_weight=weight,
+            cutoff=cutoff,
+            positive=positive,
+            level=interval,
+            **reading,
         )
     show_result(context, result, model, report, json)

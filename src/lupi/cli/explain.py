@@ -1,19 +1,16 @@
 """`lupi explain`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Context, Option
 
+import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
-from lupi.cli.models import load_table_model, show_result
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
+from lupi.cli.models import show_result
 
 
 @options.reads_tables
@@ -21,7 +18,7 @@ def explain(
     context: Context,
     model: options.Model,
     data: options.Data,
-    reading: "ReadOptions",
+    reading: options.Keywords,
     background: Annotated[
         str | None,
         Option(metavar="FILE", help="Ordinary rows to set each row against. [default: DATA]"),
@@ -55,8 +52,6 @@ def explain(
     """
     from lupi.messages import counted
     from lupi.tables.writing import write_table
-    from lupi.workflow.explanation import contributions_table, explain_table
-    from lupi.workflow.fitted import read_whole
 
     console.check_output(output, data, model, background)
     console.check_output(report, data, model, background, kind=PAGE)
@@ -66,18 +61,23 @@ def explain(
         raise ValueError("--keep and --excel are about the rows that --output writes. Pass it too.")
     if data == background == "-":
         raise ValueError("Only one of DATA and --background can be standard input.")
-    loaded = load_table_model(model)
-    table = read_whole(loaded, data, reading, keep=(keep or ()) if output else None)
-    # As with a second file in training, the flags about rows and sheets hold for the first.
-    shared = replace(reading, sheet=None, header_row=None, skip_rows=())
-    ordinary = read_whole(loaded, background, shared) if background else None
-    if max_rows and max_rows < len(table.rows):
-        table = table.sample(max_rows, seed)
-    result = explain_table(loaded, table, ordinary, positive, seed, jobs)
+    result = lupi.explain(
+        lupi.load(model),
+        data,
+        background=background,
+        positive=positive,
+        keep=(keep or ()) if output else None,
+        max_rows=max_rows,
+        random_state=seed,
+        n_jobs=jobs,
+        **reading,
+    )
     if output:
-        write_table([contributions_table(result, table.kept)], output, excel=excel)
+        write_table([result.to_arrow()], output, excel=excel)
     show_result(context, result, model, report, json)
     if output:
-        console.tell(f"Wrote the contributions in {counted(len(table.rows), 'row')} to {output}.")
-    elif len(table.rows) > 1 and not json:
+        console.tell(
+            f"Wrote the contributions in {counted(len(result.values), 'row')} to {output}."
+        )
+    elif len(result.values) > 1 and not json:
         console.tell("To see why each row got its prediction, pass -o why.csv.")

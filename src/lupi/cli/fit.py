@@ -2,17 +2,14 @@
 
 import ast
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
+import lupi
 from lupi.atomic import MODEL
 from lupi.cli import console, options
 from lupi.registry import METHODS
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
-    from lupi.tables.roles import Roles
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -21,8 +18,8 @@ _WORDS = {"true": True, "false": False, "none": None}
 @options.names_columns
 def fit(
     data: options.Data,
-    roles: "Roles",
-    reading: "ReadOptions",
+    roles: options.Keywords,
+    reading: options.Keywords,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
     ],
@@ -71,21 +68,13 @@ def fit(
       lupi fit patients.csv --target relapse --hidden 'lab_*' --sensitivity 0.9 -o model.lupi
       lupi fit scans.csv --target cancer --hidden 'lab_*' --method lir --param loss=hinge -o m.lupi
     """
-    from lupi.tables.training import read_training_table
-
-    console.check_output(output, data, roles.hidden_file, kind=MODEL)
+    console.check_output(output, data, roles["hidden_file"], kind=MODEL)
     settings = list(map(_parameter, param or []))
     params = dict(settings)
     for name, value in settings:
         if value is not params[name] and value != params[name]:
             console.point_out_repeat(f"--param {name}", value, params[name])
-    table = read_training_table(data, roles, reading).sample(max_rows, seed)
-
-    # scikit-learn loads only now, so that a bad file is refused at once.
-    from lupi import TableModel, save
-    from lupi.workflow.describing import as_text, describe_file
-
-    model = TableModel(
+    model = lupi.TableModel(
         method,
         params=params,
         scoring=scoring,
@@ -98,13 +87,13 @@ def fit(
         random_state=seed,
     )
     with console.workers(scheduler), console.progress("Fitting"):
-        model._fit_dataset(table)
-    save(model, output)
-    facts = describe_file(output)
+        model.fit(data, **roles, **reading, max_rows=max_rows)
+    lupi.save(model, output)
+    described = lupi.describe(output)
     if json:
-        console.show_json(facts)
+        console.show_json(described.to_dict())
     else:
-        console.show(as_text(facts, in_full=False))
+        console.show(described.to_text(in_full=False))
 
 
 def _parameter(text: str) -> tuple[str, Any]:

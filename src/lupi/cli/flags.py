@@ -5,7 +5,7 @@ import shlex
 from lupi.messages import Message, Option
 
 # Where a flag is not named as its keyword.
-_FLAGS = {"groups": "group"}
+_FLAGS = {"groups": "group", "sample_weight": "weight"}
 
 
 def flag(option: Option) -> str:
@@ -13,9 +13,13 @@ def flag(option: Option) -> str:
     name, value = "--" + _FLAGS.get(option.name, option.name).replace("_", "-"), option.value
     if value is None or value is True:
         return name
+    if value is False:
+        return f"{name} none"
     items = list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
     # A flag that takes words, or a name with a comma in it, has to be repeated.
-    if len(items) > 1 and (option.name == "missing" or any("," in item for item in items)):
+    if len(items) > 1 and (
+        option.name in ("missing", "valid") or any("," in item for item in items)
+    ):
         return " ".join(flag(Option(option.name, item)) for item in items)
     text = ",".join(items)
     return f"{name} {shlex.quote(text)}"

@@ -1,5 +1,6 @@
 """`lupi inspect`."""
 
+import lupi
 from lupi.cli import console, options
 
 
@@ -11,10 +12,8 @@ def inspect(model: options.Model, json: options.Json = False) -> None:
       lupi inspect model.lupi
       lupi inspect model.lupi --json
     """
-    from lupi.workflow.describing import as_text, describe_file
-
-    facts = describe_file(model)
+    described = lupi.describe(model)
     if json:
-        console.show_json(facts)
+        console.show_json(described.to_dict())
     else:
-        console.show(as_text(facts, in_full=True, rest="--json lists"))
+        console.show(described.to_text())

@@ -2,26 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typer import Context
 
 from lupi.cli import console
-
-if TYPE_CHECKING:
-    from lupi.workflow.table_model import TableModel
-
-
-def load_table_model(path: Path) -> "TableModel":
-    from lupi import TableModel, load
-
-    model = load(path)
-    if not isinstance(model, TableModel):
-        raise ValueError(
-            f"{path} holds a {type(model).__name__}, which knows no table's columns. Use it from "
-            "Python with lupi.load, or make the model with `lupi fit` or lupi.TableModel."
-        )
-    return model
 
 
 def show_result(

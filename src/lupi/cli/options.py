@@ -4,13 +4,12 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
-    from lupi.tables.roles import Roles
+Keywords = dict[str, Any]
+"""The values of a group of options, under the names of the keywords that they stand for."""
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -30,7 +29,7 @@ Data = Annotated[
         help="A CSV, Excel, Parquet, SPSS, Stata, SAS or ARFF file, or - for standard input.",
     ),
 ]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A file that `lupi fit` wrote.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file from `lupi fit` or lupi.save.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]
@@ -51,6 +50,7 @@ PositiveOfModel = Annotated[
     str | None, _text("LABEL", "The positive class. [default: the model's]")
 ]
 Cutoff = Annotated[float | None, _text("P", "Predict the positive class from this probability on.")]
+Weight = Annotated[str | None, _text("COLUMN", "The rows' sampling weights.")]
 Keep = Annotated[
     list[str] | None, _text("COLUMNS", "Copy these columns to the output; '*' is all.")
 ]
@@ -71,7 +71,7 @@ def _roles(
         str | None,
         _text(
             "classification|regression",
-            "Predict classes or a number. [default: a number if the target is a measurement]",
+            "Predict classes or a number. [default: a number for fractions, or over ten values]",
         ),
     ] = None,
     threshold: Annotated[
@@ -86,11 +86,16 @@ def _roles(
     hidden_sheet: Annotated[str | None, _text("NAME", "The sheet of --hidden-file.")] = None,
     group: Annotated[
         list[str] | None,
-        _text("COLUMNS", "Keep rows that agree in these, such as a patient's, together."),
+        _text(
+            "COLUMNS",
+            "Keep rows that agree in these, such as a patient's, together. "
+            "[default: look for repeated subjects; none: do not]",
+        ),
     ] = None,
     time: Annotated[
         str | None, _text("COLUMN", "Always test on rows that are later by this column.")
     ] = None,
+    weight: Weight = None,
     ignore: Annotated[list[str] | None, _text("COLUMNS", "Leave these out.")] = None,
     use: Annotated[
         list[str] | None, _text("COLUMNS", "Keep these, even if they look like row identifiers.")
@@ -101,24 +106,8 @@ def _roles(
     free_text: Annotated[
         list[str] | None, _text("COLUMNS", "Learn from the words in these, such as notes.")
     ] = None,
-) -> "Roles":
-    from lupi.tables.roles import Roles
-
-    return Roles(
-        target=target,
-        hidden=tuple(hidden or ()),
-        task=task,
-        threshold=threshold,
-        hidden_file=hidden_file,
-        key=key,
-        hidden_sheet=hidden_sheet,
-        group=tuple(group or ()),
-        time=time,
-        ignore=tuple(ignore or ()),
-        use=tuple(use or ()),
-        text=tuple(text or ()),
-        free_text=tuple(free_text or ()),
-    )
+) -> Keywords:
+    return locals()
 
 
 def _reading(
@@ -139,6 +128,10 @@ def _reading(
         list[str] | None,
         _text("WORD", "One more spelling of a missing value, such as -999. Repeatable."),
     ] = None,
+    valid: Annotated[
+        list[str] | None,
+        _text("NUMBER", "A real value that looks like a code or a wild cell. Repeatable."),
+    ] = None,
     separator: Annotated[
         str | None, _text("CHAR", "What separates the cells: a character, tab or space.")
     ] = None,
@@ -148,21 +141,8 @@ def _reading(
         str | None, _text("NAME", "The encoding of the text, such as cp1251.")
     ] = None,
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
-) -> "ReadOptions":
-    from lupi.cells.options import ReadOptions
-
-    return ReadOptions.of(
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        dates=dates,
-        sheet=sheet,
-        no_header=no_header,
-        header_row=header_row,
-        skip_rows=skip_rows,
-        pad_rows=pad_rows,
-        missing=missing,
-    )
+) -> Keywords:
+    return locals()
 
 
 def names(lists: list[str] | None) -> tuple[str, ...]:

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
+import lupi
 from lupi.cli import console, options
-from lupi.cli.models import load_table_model
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
 
 
 @options.reads_tables
 def predict(
     model: options.Model,
     data: options.Data,
-    reading: "ReadOptions",
+    reading: options.Keywords,
     output: Annotated[
         Path | None,
         Option(
@@ -59,15 +56,15 @@ def predict(
 
     output = None if str(output) == "-" else output
     console.check_output(output, data, model)
-    loaded = load_table_model(model)
     done = 0
 
     def batches(advance: Any) -> Iterator[Any]:
         nonlocal done
-        for batch in loaded._predictions(
+        for batch in lupi.predict(
+            model,
             data,
-            reading,
-            keep or (),
+            **reading,
+            keep=keep,
             use_hidden=use_hidden,
             cutoff=cutoff,
             positive=positive,

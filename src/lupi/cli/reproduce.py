@@ -2,14 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from lupi.cli import console, options
-
-if TYPE_CHECKING:
-    from lupi.cells.options import ReadOptions
 
 
 class Protocol(StrEnum):
@@ -51,7 +48,7 @@ def _flag(metavar: str, help: str) -> Any:
 def reproduce(
     protocol: Annotated[Protocol, typer.Argument(help="The experiment.")],
     path: Annotated[Path, typer.Argument(help="The corpus's folder, a table or a file of bags.")],
-    reading: "ReadOptions",
+    reading: options.Keywords,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A folder for the text, the CSV files and the plots."),
@@ -119,7 +116,7 @@ def reproduce(
     if output:
         reproduction.check_folder(output, protocol, path)
     table = (
-        study.Study.of_table(read_training_table(path, Roles(**roles), reading))
+        study.Study.of_table(read_training_table(path, *Roles.among(**roles, **reading)))
         if is_table
         else None
     )

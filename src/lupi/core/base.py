@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from lupi.cells.options import FrameOptions
 from lupi.core import validation
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
@@ -53,7 +54,7 @@ class HiddenEstimator(BaseEstimator):
     # What each parameter may be, where `parameters.RULES` does not say or says otherwise.
     _rules: ClassVar[dict[str, Rule]] = {}
     # The documented fitted attributes, which model files hold. A subclass names only its own.
-    _saved: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+    _saved: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_", "target_")
     # How to ask for the plain model without a warning.
     _plain_advice: ClassVar[str]
 
@@ -98,11 +99,21 @@ class HiddenEstimator(BaseEstimator):
             return self._keep(self._fit(self._prepare(X, y, **rows)))
 
     def _prepare(self, X: Any, y: Any, **rows: Any) -> TrainingData:
-        """Check the parameters and the input, and set `classes_` and the records of the columns."""
+        """Check the parameters and the input, and set `classes_` and the records of the columns.
+
+        X may be `TrainingData`, whose columns and groups have been decided for a whole table.
+        """
         self._check_parameters()
-        check_X = partial(self._check_X, reset=True)
-        data = TrainingData.of(X, y, **rows, task=self._task, check_X=check_X)
         can = self.capabilities()
+        checks: Any = {"task": self._task, "check_X": partial(self._check_X, reset=True)}
+        if isinstance(X, TrainingData):
+            data = TrainingData.of(X.X, X.target.labels, X.hidden, sample_weight=X.weight, **checks)
+            target = replace(data.target, ipw=X.target.ipw)
+            data = replace(X, X=data.X, hidden=data.hidden, target=target)
+        else:
+            data = self._read_input(X, y, **rows, **checks)
+            if isinstance(name := getattr(y, "name", None), str):
+                self.target_ = name
         if not (can.unlabelled or data.labelled.all()):
             kind = "Classifier" if self._task == CLASSIFICATION else "Regressor"
             raise ValueError(
@@ -116,6 +127,12 @@ class HiddenEstimator(BaseEstimator):
             return replace(data, hidden=None)
         self._check_hidden(data)
         return data
+
+    def _read_input(self, X: Any, y: Any, **rest: Any) -> TrainingData:
+        """X is numbers as they stand. So is `hidden`, unless it is left to lupi to encode."""
+        data = TrainingData.of(X, y, **rest)
+        ours = self.capabilities().hidden and getattr(self, "hidden_transformer", "auto") == "auto"
+        return data.read(FrameOptions(), X=False, hidden=bool(ours))
 
     def _check_parameters(self) -> None:
         check_parameters(self, RULES | self._rules)
@@ -161,6 +178,7 @@ class HiddenEstimator(BaseEstimator):
     def _answer(self, question: str, X: Any, **given: Any) -> Any:
         """What the predictor's method of that name says of new rows."""
         check_is_fitted(self)
+        X = validation.by_name(X, self.predictor_.names)
         return getattr(self.predictor_, question)(self._check_X(X, reset=False), **given)
 
     def __sklearn_is_fitted__(self) -> bool:

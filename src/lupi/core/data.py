@@ -1,6 +1,6 @@
 """Training rows, checked once for every estimator and for `compare`, and sliced together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lupi.cells.options import ReadOptions
+from lupi.columns.reading import read_frame
+from lupi.columns.schema import Schema, pick_columns
 from lupi.core import validation
-from lupi.core.schema import with_settled_kinds
 from lupi.core.target import Target
 from lupi.messages import Doubt, warn
 from lupi.registry import CLASSIFICATION
@@ -19,7 +21,10 @@ from lupi.solvers.arrays import Floats, Indices, Matrix
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """Columns as the user gave them, the target, positive weights, and groups and times as ranks.
+    """Columns, the target, positive weights, and groups and times as ranks.
+
+    A table that has a schema has been read: it holds values. One without is as the user gave it,
+    or is numbers that an encoder made.
 
     `hidden` has a row for each row of X. Frames lose their index: it would stop shuffled hidden
     rows from matching X, and it can give the label away.
@@ -31,6 +36,8 @@ class TrainingData:
     hidden: Any = None
     groups: Indices | None = None
     time: Indices | None = None
+    schema: Schema | None = None
+    hidden_schema: Schema | None = None
 
     @classmethod
     def of(
@@ -53,9 +60,9 @@ class TrainingData:
         target = Target.of(y, task, weight)
         _warn_of_other_rows(X, y, hidden)
         parts = [
-            with_settled_kinds(table),
+            table,
             weight,
-            with_settled_kinds(checked),
+            checked,
             None if groups is None else _ranks(_complete(groups, "groups", n_rows)),
             None if time is None else _ranks_in_time(_complete(time, "time", n_rows)),
         ]
@@ -63,6 +70,29 @@ class TrainingData:
             parts = [pick_rows(part, np.flatnonzero(weight)) for part in parts]
         table, *others = map(_without_index, parts)
         return cls(table, target, *others)
+
+    def read(self, options: ReadOptions, *, X: bool = True, hidden: bool = True) -> "TrainingData":
+        """Decide what each column holds, once for all the rows, and give the notes."""
+        data = self
+        if X and self.schema is None and self.X.ndim == 2:
+            table, schema = read_frame(self.X, "X", options)
+            data = replace(data, X=table, schema=schema)
+        if hidden and self.hidden_schema is None and getattr(self.hidden, "ndim", 0) == 2:
+            table, schema = read_frame(self.hidden, "hidden", options)
+            data = replace(data, hidden=table, hidden_schema=schema)
+        return data
+
+    def as_tables(self) -> "TrainingData":
+        """With a column for each cell of images and the like."""
+        return replace(self, X=flattened(self.X), hidden=flattened(self.hidden))
+
+    def with_features(self, X: Any) -> "TrainingData":
+        """With other visible columns, of which the schema says nothing."""
+        return replace(self, X=X, schema=None)
+
+    def with_hidden_columns(self, positions: Sequence[int]) -> "TrainingData":
+        schema = self.hidden_schema and self.hidden_schema.pick(positions)
+        return replace(self, hidden=pick_columns(self.hidden, positions), hidden_schema=schema)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -105,6 +135,10 @@ def pick_rows(table: Any, rows: np.ndarray) -> Any:
     if table is None:
         return None
     return _without_index(table.iloc[rows]) if hasattr(table, "iloc") else table[rows]
+
+
+def flattened(table: Any) -> Any:
+    return table if table is None or table.ndim <= 2 else table.reshape(len(table), -1)
 
 
 def blank_rows(hidden: Any, rows: np.ndarray) -> Any:

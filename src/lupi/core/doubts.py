@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from lupi.core.data import TrainingData
-from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
-from lupi.messages import Doubt, Option, listed, quoted, whole
+from lupi.messages import Doubt, listed, whole
 from lupi.solvers.arrays import effective_count
 
 FEW_ROWS, FEW_IN_CLASS, FEW_WITH_HIDDEN, FEW_GROUPS = 60, 20, 20, 10
@@ -54,28 +53,6 @@ def verdict_doubts(data: TrainingData) -> list[Doubt]:
         for size, enough, what in sizes
         if size < enough
     ][:1]
-
-
-def subject_doubts(data: TrainingData) -> list[Doubt]:
-    """For rows that were given no groups, each listed once."""
-    harm = (
-        "A model then recognizes the test rows' subjects from training, which can pass for a gain. "
-        "If it is meant for new subjects, keep each one's rows together with "
-    )
-    if (found := find_subjects(data)) is None:
-        return []
-    if (name := found.column) is not None:
-        sign = f"Rows with one value of {quoted(name)} are alike, as one subject's would be. "
-        return [Doubt(sign, harm, Option("groups", ColumnOfTable(name)), ".")]
-    sign = "The rows lie in many small clusters, as repeated measurements of subjects do. "
-    return [Doubt(sign, harm, Option("groups"), ", by the column that names the subject.")]
-
-
-class ColumnOfTable(str):
-    """A column as an option's value: its name for a flag, and its values for a keyword."""
-
-    def __repr__(self) -> str:
-        return f"table[{str(self)!r}]"
 
 
 def _label_given_away(data: TrainingData) -> str | None:

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from lupi.core.data import EncodedHidden, TrainingData
-from lupi.core.encoding import FrameEncoder, fit_encoder
+from lupi.core.encoding import fit_encoder
 from lupi.core.validation import check_magnitude, take_rows
 from lupi.solvers.arrays import Matrix
 
@@ -21,8 +21,8 @@ def encode_hidden(transformer: Any, data: TrainingData) -> tuple[Any, EncodedHid
         return None, None
     values = take_rows(data.hidden, rows)
     if isinstance(transformer, str):
-        encoder, values = fit_encoder(values, data.weight[rows])
-        return FrameEncoder.of(encoder), EncodedHidden(values, rows)
+        encoder, values = fit_encoder(values, data.weight[rows], data.hidden_schema)
+        return encoder, EncodedHidden(values, rows)
     if transformer is not None:
         # It may be supervised, so it learns from labelled rows only.
         known = rows[data.labelled[rows]]

@@ -1,6 +1,6 @@
 """Checks of X, weights and hidden information, shared by every estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,27 @@ def as_pandas(table: Any) -> Any:
     return pa.table(table).to_pandas() if is_table else pa.chunked_array(table).to_pandas()
 
 
+def by_name(X: Any, names: Sequence[str] | None) -> Any:
+    """New rows with the columns of training in its order, if they have them all among others."""
+    if names is None or type(X) is np.ndarray:
+        return X
+    X = as_pandas(X)
+    if isinstance(X, pd.Series):
+        X = X.to_dict()
+    if isinstance(X, Mapping):
+        X = pd.DataFrame(X if all(map(pd.api.types.is_list_like, X.values())) else [X])
+    elif isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
+        X = pd.DataFrame(X)
+    if not isinstance(X, pd.DataFrame) or X.columns.tolist() == list(names):
+        return X
+    return X[[name for name in names if name in X]] if X.columns.isin(names).any() else X
+
+
 def check_table(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X with its cells as they are, and with its columns recorded or checked."""
     X = as_pandas(X)
     if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
         X = pd.DataFrame(X)
-        if not reset:  # A dict has no order, and may hold other keys too.
-            X = X[[name for name in getattr(estimator, "feature_names_in_", X) if name in X]]
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text.
     if not isinstance(X, pd.DataFrame):

@@ -28,7 +28,7 @@ class Study:
     @classmethod
     def of_table(cls, table: TrainingTable) -> "Study":
         """A user's table in place of the corpus."""
-        data = TrainingData.of(table.X, table.y, hidden=table.hidden, groups=table.groups)
+        data = table.data
         if unlabelled := int((~data.labelled).sum()):
             note(f"Left out {unlabelled:,} row(s) without a label.")
         return cls(data.take(np.flatnonzero(data.labelled)))

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from lupi.columns.schema import not_numbers
 from lupi.core import validation
 from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor, fitted_attributes
 from lupi.core.capabilities import Capabilities
@@ -23,7 +24,6 @@ from lupi.methods.plain import PlainClassifier, PlainRegressor
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.links import for_each_class
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.schema import not_numbers
 from lupi.solvers.arrays import Floats, Indices, Matrix, side_by_side
 
 # The parameters that leave the teacher as it is.
@@ -104,7 +104,7 @@ class _Distillation(HiddenEstimator):
         """Set `teacher_`. Return the rows that it can see, and its outputs for them."""
         self.teacher_, hidden = None, self._encode_hidden(data)
         nothing = np.arange(0), np.empty((0, data.target.matrix.shape[1]))
-        X = fit_encoder(data.X, data.weight)[1] if _is_raw(data.X) else data.X
+        X = fit_encoder(data.X, data.weight, data.schema)[1] if _is_raw(data.X) else data.X
         if not self.use_hidden:
             rows, seen = np.arange(len(data)), X
         elif hidden is None:

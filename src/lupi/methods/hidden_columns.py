@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lupi.columns.category import MAX_LEVELS, Category, factorize
+from lupi.columns.reading import schema_of
+from lupi.columns.schema import column_at
+from lupi.core.data import TrainingData
 from lupi.core.parameters import NONE, Rule
-from lupi.core.schema import MAX_LEVELS, kind_of
 from lupi.core.target import Target
-from lupi.predictors.schema import CATEGORY, NUMBER, factorize
-from lupi.solvers.arrays import dense
 
 COLUMNS = NONE | Rule("a list of columns", pd.api.types.is_list_like)
 
@@ -33,25 +34,21 @@ def positions_of(hidden: Any, columns: Any, parameter: str) -> list[int]:
     return positions
 
 
-def take_columns(hidden: Any, positions: list[int]) -> Any:
-    return hidden.iloc[:, positions] if isinstance(hidden, pd.DataFrame) else hidden[:, positions]
-
-
-def label_targets(hidden: Any, columns: Any) -> dict[int, Target]:
+def label_targets(data: TrainingData, columns: Any) -> dict[int, Target]:
     """The columns that hold labels, by position. "auto" takes categories and pairs of values.
 
     A missing cell is an unlabelled row. A column of one value is left to the caller.
     """
-    automatic = isinstance(columns, str)
+    hidden, automatic = data.hidden, isinstance(columns, str)
+    schema = data.hidden_schema or schema_of(hidden)
     asked = range(hidden.shape[1]) if automatic else positions_of(hidden, columns, "label_columns")
     targets = {}
     for j in sorted(set(asked)):
-        column = take_columns(hidden, [j])
-        cells = column.iloc[:, 0] if hasattr(column, "iloc") else pd.Series(dense(column)[:, 0])
-        count, kind = cells.nunique(), kind_of(cells)
-        if count < 2 or (automatic and count > 2 and (kind != CATEGORY or count > MAX_LEVELS)):
+        cells, is_category = column_at(hidden, j), isinstance(schema.column(j), Category)
+        count = cells.nunique()
+        if count < 2 or (automatic and count > 2 and (not is_category or count > MAX_LEVELS)):
             continue
-        if count > MAX_LEVELS or (count > 2 and kind == NUMBER and (cells.dropna() % 1).any()):
+        if count > MAX_LEVELS or (count > 2 and cells.dtype.kind == "f" and (cells % 1 > 0).any()):
             raise ValueError(
                 f"label_columns asks for {j if cells.name is None else cells.name!r}, but that "
                 f"column is no set of labels: it holds {count} values, such as "

@@ -9,7 +9,7 @@ from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.hidden import encode_hidden
 from lupi.core.parameters import NON_NEGATIVE, Rule
-from lupi.methods.hidden_columns import COLUMNS, positions_of, take_columns
+from lupi.methods.hidden_columns import COLUMNS, positions_of
 from lupi.methods.plain import plain_like
 from lupi.methods.regularized import ALPHAS, RegularizedEstimator, rpr_couplings
 
@@ -143,12 +143,12 @@ class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
     ) -> tuple[EncodedHidden | None, EncodedHidden | None]:
         if data.hidden is None:
             return None, None
-        features = _select(data.hidden, self.feature_columns, "feature_columns")
-        labels = _select(data.hidden, self.label_columns, "label_columns")
-        encoded = self._encode_hidden(replace(data, hidden=features))
+        features = _select(data, self.feature_columns, "feature_columns")
+        labels = _select(data, self.label_columns, "label_columns")
+        encoded = self._encode_hidden(features)
         if labels is features:
             return encoded, encoded
-        others = encode_hidden(self.hidden_transformer, replace(data, hidden=labels))[1]
+        others = encode_hidden(self.hidden_transformer, labels)[1]
         if encoded is None and others is None and data.has_hidden.any():
             self._warn_no_hidden()
         return encoded, others
@@ -165,9 +165,7 @@ class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
         return replace(super().capabilities(), plain=plain_like(self), grid=grid)
 
 
-def _select(hidden: Any, columns: Any, parameter: str) -> Any:
-    return (
-        hidden
-        if columns is None
-        else take_columns(hidden, positions_of(hidden, columns, parameter))
-    )
+def _select(data: TrainingData, columns: Any, parameter: str) -> TrainingData:
+    if columns is None:
+        return data
+    return data.with_hidden_columns(positions_of(data.hidden, columns, parameter))

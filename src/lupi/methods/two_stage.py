@@ -16,7 +16,7 @@ from lupi.core.parameters import NONE, Rule, having, number, one_of
 from lupi.core.parts import fit_classifier, predictor_of, seeded
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
-from lupi.methods.hidden_columns import COLUMNS, label_targets, take_columns
+from lupi.methods.hidden_columns import COLUMNS, label_targets
 from lupi.methods.hidden_regression import as_term, fit_regressor
 from lupi.methods.plain import PlainClassifier
 from lupi.model_selection.folds import assign_folds, row_keys
@@ -167,9 +167,9 @@ class TwoStageClassifier(HiddenClassifier):
         self.hidden_classifiers_: list[Any] = []
         numbers, targets = data, {}
         if data.hidden is not None and self.label_columns is not None:
-            targets = label_targets(data.hidden, self.label_columns)
+            targets = label_targets(data, self.label_columns)
             others = [j for j in range(data.hidden.shape[1]) if j not in targets]
-            numbers = replace(data, hidden=take_columns(data.hidden, others) if others else None)
+            numbers = data.with_hidden_columns(others) if others else replace(data, hidden=None)
         parts = [self._regress(data, hidden)] if (hidden := self._encode_hidden(numbers)) else []
         parts += [self._classify(data, target) for target in targets.values()]
         if not parts:

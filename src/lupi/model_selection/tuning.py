@@ -20,6 +20,7 @@ from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, scorer_for
 from lupi.model_selection.splits import LabelledSplit, Split, labelled_splits, tuning_splits
 from lupi.predictors.encoder import Encoder
+from lupi.registry import is_table_method
 from lupi.solvers.arrays import relative_weights
 
 Grid = dict[str, list] | list[dict[str, list]]
@@ -68,8 +69,8 @@ def tune(
     encoder = None
     if encode and not (can.raw_frames or sparse.issparse(data.X)):
         # It sees no label, so the inner folds can share it.
-        encoder, values = fit_encoder(data.X)
-        data = replace(data, X=values)
+        encoder, values = fit_encoder(data.X, None, data.schema, data.groups)
+        data = data.with_features(values)
 
     if scoring is None:
         scoring = next(s for s in data.target.tuning_scores if Scorer(s).suits(estimator))
@@ -87,6 +88,8 @@ def tune(
 
 def _fit(estimator: Any, data: TrainingData) -> Any:
     """Fit with the hidden columns and the groups, if the estimator asks for them."""
+    if is_table_method(estimator):
+        return estimator.fit(data, None)
     if is_search(estimator) and not (
         data.labelled.all() or isinstance(estimator.cv, LabelledSplit)
     ):
@@ -157,6 +160,8 @@ def _best(by_fold: list[np.ndarray]) -> int:
 def _fit_each(
     estimator: Any, can: Capabilities, candidates: list[dict], data: TrainingData
 ) -> Iterable[Any]:
+    if can.fit_grid and is_table_method(estimator):
+        return can.fit_grid(data, None, None, candidates)
     if can.fit_grid and (data.weight == 1).all():  # It takes no weights.
         return can.fit_grid(data.X, data.target.labels, data.hidden, candidates)
     return (

@@ -18,7 +18,8 @@ from numpy.lib import format as npy
 from sklearn.utils.validation import check_is_fitted
 
 from lupi.atomic import atomic_write
-from lupi.persistence.format1.estimators import upgrade
+from lupi.persistence import format2
+from lupi.persistence.format1 import estimators as format1
 from lupi.persistence.schema import FORMAT_VERSION, FieldError, Records
 from lupi.persistence.values import ForeignValue, Packer, UnknownName, Unpacker
 from lupi.version import __version__
@@ -90,8 +91,9 @@ def write(model: Any, path: str | os.PathLike[str], records: Records) -> None:
 def read(path: str | os.PathLike[str], records: Records) -> Any:
     with _opened(path) as (archive, header, tree):
         record = Unpacker(cache(partial(_read_array, archive))).unpack(tree)
-        earlier = header.format_version == 1
-        model = records.build(upgrade(record) if earlier else record, earlier_format=earlier)
+        for upgrade in (format1.upgrade, format2.upgrade)[header.format_version - 1 :]:
+            record = upgrade(record)
+        model = records.build(record, earlier_format=header.format_version < FORMAT_VERSION)
         if not records.is_estimator(model):
             raise UnknownName(header.model)
         check_is_fitted(model)

@@ -1,18 +1,22 @@
-"""Format 2: the records that a model file may hold, field by field.
+"""Format 3: the records that a model file may hold, field by field.
 
 Loading builds nothing that is not listed here. The names are written into files, so once a format
 is released they are kept for ever, and a change needs a new format with a reader of the old one.
 """
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from inspect import signature
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 from scipy import sparse
 
-from lupi.core.encoding import FrameEncoder
+from lupi.columns.column import kinds
+from lupi.columns.schema import Schema
+from lupi.persistence.contents import holds_hidden_values
 from lupi.persistence.hidden import HIDDEN_PARTS
 from lupi.persistence.values import ForeignValue, Record, UnknownName
 from lupi.predictors import links, terms
@@ -21,12 +25,10 @@ from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.schema import Column, Schema
 from lupi.predictors.stages import Probabilities
-from lupi.predictors.text import TextFeatures
 from lupi.predictors.trees import Trees
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # The value of an attribute that a model does not have, as a kernel model has no `coef_`.
 ABSENT = Record("absent", {})
@@ -39,19 +41,10 @@ _KERNEL_TERM = {"kernel": Kernel, "support": _MATRIX, "dual_coef": _ARRAY, "scal
 
 @dataclass(frozen=True)
 class Part:
-    """A class, and the type of each field. By default the fields are its constructor's too."""
+    """A class, and the type of each field of its constructor."""
 
     cls: type
     fields: dict[str, Any]
-    read: Callable[[Any], dict[str, Any]] | None = None
-    build: Callable[..., Any] | None = None
-
-
-def _of_one_width(residuals: Any) -> links.Identity:
-    """Formats 1 and 2 give every row the same interval, without limits."""
-    if residuals is None:
-        return links.Identity()
-    return Conformal(residuals, float(residuals.mean()) if len(residuals) else np.nan)
 
 
 PARTS = {
@@ -66,30 +59,11 @@ PARTS = {
             "names": tuple | _NONE,
         },
     ),
-    "column": Part(
-        Column,
-        {
-            "kind": str,
-            "levels": tuple,
-            "window": tuple | _NONE,
-            "stand_ins": tuple | _NONE,
-            "text": TextFeatures | _NONE,
-        },
-    ),
-    "text_features": Part(
-        TextFeatures, {"pattern": str, "vocabulary": tuple, "idf": _ARRAY, "components": _ARRAY}
-    ),
     "schema": Part(Schema, {"n_columns": int, "names": tuple | _NONE, "special": dict}),
     "encoder": Part(
         Encoder,
         {"schema": Schema, "mean": _ARRAY, "scale": _ARRAY, "centred": bool, "flag": _NUMBER}
         | dict.fromkeys(("tails", "weights", "flagged"), _ARRAY | _NONE),
-    ),
-    "transformer": Part(
-        FrameEncoder,
-        {"encoder": Encoder, "max_categories": int},
-        read=lambda value: {"encoder": value.encoder_, "max_categories": value.max_categories},
-        build=FrameEncoder.of,
     ),
     "linear": Part(terms.Linear, {"coef": _ARRAY, "intercept": _ARRAY}),
     "constant": Part(terms.Constant, {"values": _ARRAY}),
@@ -104,12 +78,7 @@ PARTS = {
     "chain": Part(terms.Chain, {"steps": tuple}),
     "beside": Part(terms.Beside, {"term": _TERM}),
     "probabilities": Part(Probabilities, {"term": _TERM, "link": links.Link}),
-    "identity": Part(
-        links.Identity,
-        {"residuals": _ARRAY | _NONE},
-        read=lambda _: {"residuals": None},
-        build=_of_one_width,
-    ),
+    "identity": Part(links.Identity, {}),
     "conformal": Part(
         Conformal,
         dict.fromkeys(("residuals", "knots", "spreads"), _ARRAY)
@@ -128,7 +97,11 @@ PARTS = {
     ),
     **{name: Part(*part) for name, part in HIDDEN_PARTS.items()},
 }
-_NAMES = {part.cls: name for name, part in PARTS.items()}
+
+
+def _column_part(kind: Any) -> Part:
+    types = get_type_hints(kind)
+    return Part(kind, {field.name: types[field.name] for field in dataclasses.fields(kind)})
 
 
 class FieldError(ValueError):
@@ -147,23 +120,28 @@ class Records:
 
     find_class: Callable[[str], Any]
 
+    @cached_property
+    def _parts(self) -> dict[str, Part]:
+        """With a record for each kind of column, whose fields are those of its dataclass."""
+        return PARTS | {f"{name} column": _column_part(kind) for name, kind in kinds().items()}
+
     def is_estimator(self, value: Any) -> bool:
         """Of exactly one of our classes. The code of a subclass would be lost."""
         return self.find_class(type(value).__name__) is type(value)
 
     def describe(self, value: Any) -> Record:
-        if (name := _NAMES.get(type(value))) is not None:
-            part = PARTS[name]
-            fields = part.read(value) if part.read else {n: getattr(value, n) for n in part.fields}
-            return Record(name, fields)
+        for name, part in self._parts.items():
+            if type(value) is part.cls:
+                return Record(name, {field: getattr(value, field) for field in part.fields})
         if not self.is_estimator(value):
             raise ForeignValue(value)
         fitted = hasattr(value, "predictor_")
         names = saved_attributes(type(value)) if fitted else []
+        held = {name: getattr(value, name, ABSENT) for name in names}
         fields = {
             "class": type(value).__name__,
             "parameters": value.get_params(deep=False),
-            "attributes": {name: getattr(value, name, ABSENT) for name in names},
+            "attributes": {n: ABSENT if holds_hidden_values(n, v) else v for n, v in held.items()},
             "predictor": value.predictor_ if fitted else None,
         }
         return Record("estimator", fields)
@@ -185,11 +163,11 @@ class Records:
                 return ABSENT
             if value.name == "estimator":
                 return self._estimator(built(value.fields), earlier_format)
-            if value.name not in PARTS:
+            if value.name not in self._parts:
                 raise UnknownName(value.name)
-            part, fields = PARTS[value.name], built(value.fields)
+            part, fields = self._parts[value.name], built(value.fields)
             _check_fields(value.name, fields, part.fields)
-            return (part.build or part.cls)(**fields)
+            return part.cls(**fields)
 
         return built(value)
 

@@ -1,1 +1,1 @@
-"""Models as plain data: what prediction needs, and nothing else. They import NumPy alone."""
+"""Models as plain data: what prediction needs, and nothing else. They need no scikit-learn."""

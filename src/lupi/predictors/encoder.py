@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lupi.predictors.schema import Schema
+from lupi.columns.schema import Schema
 from lupi.solvers.arrays import Floats, Indices, Matrix, is_sparse
 
 
@@ -31,6 +31,16 @@ class Encoder:
     def __call__(self, table: Any) -> Matrix:
         return self.encode(self.schema.expand(table))
 
+    transform = __call__
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        given = self.schema.names if input_features is None else input_features
+        inputs = [f"x{j}" for j in range(self.schema.n_columns)] if given is None else list(given)
+        pairs = zip(self.schema.columns, inputs, strict=True)
+        names = [out for column, name in pairs for out in column.output_names(name)]
+        flagged = () if self.flagged is None else self.flagged
+        return np.array([*names, *(f"{inputs[j]} is missing" for j in flagged)], dtype=object)
+
     def encode(self, values: Matrix) -> Matrix:
         """The steps after `Schema.expand`, whose output they overwrite."""
         if is_sparse(values) and not self.centred:
@@ -47,7 +57,7 @@ class Encoder:
         np.copyto(values, 0.0 if self.centred else self.mean, where=missing)
         values /= self.scale
         if self.tails is not None:
-            draw_in(values, self.tails)
+            asinh_transform(values, self.tails)
         if self.weights is not None:
             values *= self.weights
         if self.flagged is None or not len(self.flagged):
@@ -55,7 +65,7 @@ class Encoder:
         return np.hstack([values, self.flag * missing[:, self.schema.starts[self.flagged]]])
 
 
-def draw_in(values: Floats, tails: Floats) -> None:
+def asinh_transform(values: Floats, tails: Floats) -> None:
     """In place: linear near the mean, logarithmic far from it."""
     chosen = np.flatnonzero(tails)
     values[:, chosen] = np.arcsinh(values[:, chosen] / tails[chosen])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lupi.assessment.explanation import Contributions
 from lupi.cells.spelling import cell_text
-from lupi.core.text import is_prose
+from lupi.columns.text import is_prose
 from lupi.messages import counted
 from lupi.report.text import Rounding, aligned, named, wrapped
 

@@ -13,10 +13,11 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from lupi.cells.arrays import plain
 from lupi.cells.options import ReadOptions
 from lupi.cells.spelling import clean
 from lupi.messages import InputError, counted, quoted
-from lupi.tables.batches import Batch, Source, plain
+from lupi.tables.batches import Batch, Source
 
 # Commas count as spaces, and a comment may start anywhere outside quotes.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[{}'"]|%.*|[^\0- ,{}%'"]+""")

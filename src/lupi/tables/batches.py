@@ -1,22 +1,20 @@
 """An open table of any form: a stream of batches of cells that are not yet interpreted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lupi.cells.options import MAX_COLUMNS
-from lupi.cells.spelling import cell_text
+from lupi.cells.arrays import cells_array, plain
+from lupi.cells.options import MAX_COLUMNS, ReadOptions
+from lupi.cells.reader import CellReader
 from lupi.messages import InputError
 
 # Batches must stay small when categories and kernels widen them.
 MOST_BATCH_ROWS = 25_000
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 Row = tuple[int, list[str]]
 """The number of a row as an editor or a spreadsheet shows it, and its cells as trimmed text."""
@@ -63,6 +61,7 @@ class Source:
     batches: Iterator[Batch]
     # Where commas may be decimal marks, 1.234 may be a thousand and more.
     may_use_decimal_commas: bool = False
+    in_memory: bool = False
     has_header_row: bool = False  # The names are a row like the others, as in a CSV file.
     # The columns that the file declares to hold categories, each with the labels of its codes.
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -82,6 +81,10 @@ class Source:
                 new = next(f"{name}_{n}" for n in numbers[name] if f"{name}_{n}" not in taken)
                 self.names[position], self.namesakes[new] = new, name
             numbers.setdefault(name, count(2))
+
+    def reader(self, options: ReadOptions, *, new_rows: bool = False) -> CellReader:
+        settings = {"decimal_commas": self.may_use_decimal_commas, "in_memory": self.in_memory}
+        return CellReader(self.name, options, self.labels, new_rows=new_rows, **settings)
 
     def check(self, column: str) -> None:
         if column in self.faults:
@@ -121,41 +124,3 @@ def arrow_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
     for batch in batches:
         yield Batch(np.arange(len(batch)) + done + 1, list(map(plain, batch.columns)))
         done += len(batch)
-
-
-def plain(array: pa.Array) -> pa.Array:
-    """The values without the way in which they are stored. A duration is a number of seconds."""
-    if pa.types.is_dictionary(array.type):
-        return plain(array.dictionary).take(array.indices)
-    if pa.types.is_duration(array.type):
-        ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return pc.divide(ticks, _PER_SECOND[array.type.unit])
-    return array.cast(pa.large_string()) if str(array.type) == "string_view" else array
-
-
-def cells_array(cells: Sequence[Any]) -> pa.Array:
-    """Python objects as a column."""
-    cells = [None if pd.isna(cell) is True else cell for cell in cells]
-    if len(set(map(type, cells)) - {type(None)}) <= 1:
-        try:
-            return plain(pa.array(cells))
-        except (pa.ArrowException, OverflowError):
-            pass
-    return mixed_array(["" if cell is None else cell for cell in cells])
-
-
-def mixed_array(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
-    """Cells that are already numbers must keep their values, whatever text stands near them."""
-    if all(type(cell) in (int, float) or (type(cell) is str and not cell) for cell in cells):
-        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-
-    def text(cell: Any) -> str:
-        written = cell_text(cell)
-        if not isinstance(cell, float):
-            return written
-        # One more zero keeps 1.234 from passing for a thousand.
-        return written.replace(".", decimal or ".") + "0" * (
-            written[-4:-3] == "." and "e" not in written
-        )
-
-    return pa.array(map(text, cells), pa.large_string())

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lupi.cells.arrays import cells_array, series_array
 from lupi.cells.spelling import clean
-from lupi.tables.batches import Batch, Source, arrow_batches, cells_array, plain
+from lupi.tables.batches import Batch, Source, arrow_batches
 
 try:  # For one row, this is ten times quicker than the constructor.
     from pandas.api.internals import create_dataframe_from_blocks
@@ -22,11 +23,12 @@ _FEW_ROWS = 50
 
 
 def memory_source(table: Any, *, typed: bool = True) -> Source:
-    """A pandas frame, anything with Arrow's stream interface, a list of dicts, or one dict.
+    """A pandas frame, anything with Arrow's stream interface, a list of dicts, or one row.
 
     Unless `typed`, the columns of a few rows may come as lists of Python objects.
     """
     columns: Sequence[Any]
+    table = table.to_dict() if isinstance(table, pd.Series) else table
     if isinstance(table, pd.DataFrame):
         name, names, n_rows = "The data frame", table.columns.tolist(), len(table)
         if typed or n_rows > _FEW_ROWS:
@@ -35,16 +37,14 @@ def memory_source(table: Any, *, typed: bool = True) -> Source:
             columns = table.to_numpy(dtype=object).T.tolist()
     elif hasattr(table, "__arrow_c_stream__"):
         stream = pa.RecordBatchReader.from_stream(table)
-        return Source(
-            "The data frame", list(map(_name, stream.schema.names)), _streamed(stream, typed)
-        )
+        names = list(map(_name, stream.schema.names))
+        return Source("The data frame", names, _streamed(stream, typed), in_memory=True)
     else:
         name, (names, columns, n_rows) = "The table", _transposed(table)
         if typed or n_rows > _FEW_ROWS:
             columns = [cells_array(cells) for cells in columns]
-    return Source(
-        name, list(map(_name, names)), iter([Batch(np.arange(1, n_rows + 1), list(columns))])
-    )
+    batch = Batch(np.arange(1, n_rows + 1), list(columns))
+    return Source(name, list(map(_name, names)), iter([batch]), in_memory=True)
 
 
 def to_frame(columns: dict[str, np.ndarray], n_rows: int) -> pd.DataFrame:
@@ -88,13 +88,3 @@ def _transposed(table: Any) -> tuple[list[Any], list[list[Any]], int]:
         )
     names = list({name: None for row in rows for name in row})
     return names, [[row.get(name) for row in rows] for name in names], len(rows)
-
-
-def series_array(series: pd.Series) -> pa.Array:
-    try:
-        array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # Values of several types, or a sparse column.
-        return cells_array(series.tolist())
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    # A column that the user has made categorical stays so, even if its levels are numbers.
-    return array if isinstance(series.dtype, pd.CategoricalDtype) else plain(array)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from lupi.cells.options import HiddenFileOptions, ReadOptions
-from lupi.messages import InputError, Option, counted, listed, note, quoted
+from lupi.columns.column import Column
+from lupi.messages import InputError, Option, Quote, counted, listed, note, quoted
 from lupi.tables.names import Names
-from lupi.tables.table import Table
+from lupi.tables.table import Read, Table
 
 
 def open_hidden_file(path: Any, sheet: str | None, options: ReadOptions) -> Table:
@@ -18,8 +19,8 @@ def open_hidden_file(path: Any, sheet: str | None, options: ReadOptions) -> Tabl
     return Table.open(path, HiddenFileOptions(**vars(own)))
 
 
-def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> pd.DataFrame:
-    """The columns `kinds` of the second table, with a row for each row of the first."""
+def join_rows(table: Table, second: Table, key: str, columns: dict[str, Column]) -> Read:
+    """These columns of the second table, with a row for each row of the first."""
     own = Names(table.names, table.name)
     second_key = Names(second.names, second.name).one(key, "key")
     if shared := [name for name in second.names if own.find(name) and name != second_key]:
@@ -29,7 +30,7 @@ def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> p
             Option("hidden"),
             " says so.",
         )
-    if not kinds:
+    if not columns:
         raise InputError(f"{second.name} adds no column to those of {table.name}.")
     keys, second_keys = _comparable(table.keys(own.one(key, "key")), second.keys(second_key))
     _check_keys(second, second_key, second_keys)
@@ -44,12 +45,13 @@ def join_rows(table: Table, second: Table, key: str, kinds: dict[str, str]) -> p
     if len(unmatched):
         note(
             f"{second.name}: left out {counted(len(unmatched), 'row')} whose key is not in "
-            f"{table.name}, such as {quoted(second_keys[unmatched[0]])} in row "
-            f"{second.rows[unmatched[0]]}."
+            f"{table.name}, such as ",
+            Quote(quoted(second_keys[unmatched[0]]), "that"),
+            f" in row {second.rows[unmatched[0]]}.",
         )
-    joined = second.read(kinds).reindex(places).reset_index(drop=True)
-    second.reader.give_notices()
-    return joined
+    read = second.read(columns)
+    second.reader.give_notes()
+    return {n: (c, v.reindex(places).reset_index(drop=True)) for n, (c, v) in read.items()}
 
 
 def _comparable(*columns: np.ndarray) -> list[np.ndarray]:

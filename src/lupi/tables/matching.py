@@ -1,10 +1,9 @@
-"""Give new cells the types and spellings of training, and say where they look different."""
+"""Read new cells as the columns of training were read, and say where they look different."""
 
-import datetime
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,144 +12,112 @@ import pyarrow.compute as pc
 
 from lupi.cells.conventions import shown
 from lupi.cells.options import ReadOptions
-from lupi.cells.readings import DATE_TYPE
-from lupi.cells.spelling import category, cell_text, folded
-from lupi.messages import counted, listed, note, quoted
+from lupi.cells.reader import CellReader, Cells
+from lupi.cells.spelling import folded
+from lupi.columns.category import Category
+from lupi.columns.column import Column, Facts, read_together
+from lupi.messages import Part, Quote, counted, listed, note, quoted
 from lupi.tables.batches import Batch, Source
-from lupi.tables.columns import DATE, NUMBER, TEXT, VERBATIM, ColumnReader
-from lupi.tables.ranges import (
-    century_off,
-    change_of_scale,
-    describe_dates,
-    describe_numbers,
-    far_outside,
-)
-from lupi.tables.target import threshold_labels
-
-ColumnFacts = dict[str, Any]
-"""What a model keeps of a column: its "kind", and its "categories" or how far its values reach."""
+from lupi.tables.ranges import century_off, change_of_scale, far_outside
 
 _SAMPLED = 100  # So many values of each batch are kept, to judge a column's scale by.
-_PLAIN_NUMBERS = {float, int, np.float64, np.int64, type(None)}
-
-
-def describe_columns(frame: pd.DataFrame, kinds: Mapping[str, str]) -> dict[str, ColumnFacts]:
-    return {str(name): _describe(values.dropna(), kinds[name]) for name, values in frame.items()}
-
-
-def _describe(known: pd.Series, kind: str) -> ColumnFacts:
-    if kind == NUMBER:
-        return {"kind": kind, **describe_numbers(known)}
-    if kind == DATE:
-        return {"kind": kind, **describe_dates(known)}
-    if kind in (TEXT, VERBATIM):
-        return {"kind": kind, "categories": sorted(known.unique())}
-    return {"kind": kind}
 
 
 class Matcher:
-    """Reads the batches of one table. `found` has the table's name for each column of training."""
+    """Reads the batches of one table. `found` has the table's name for each column of training.
+
+    `missing` are the words that training took for missing, beside those of `options`.
+    """
 
     def __init__(
         self,
         source: Source,
         options: ReadOptions,
-        facts: dict[str, ColumnFacts],
+        missing: tuple[str, ...],
+        columns: Mapping[str, Column],
+        facts: Mapping[str, Facts],
         found: dict[str, str],
     ) -> None:
-        self._source, self._options, self._facts, self._found = source, options, facts, found
+        self._source, self._options, self._missing = source, options, missing
+        self._columns, self._found = columns, found
+        self._facts = {name: facts.get(name, {}) for name in found}
         self._positions = {name: position for position, name in enumerate(source.names)}
-        self._numbers = [name for name in found if facts[name]["kind"] == NUMBER]
-        self._dates = [name for name in found if "years" in facts[name]]
-        self._spellings: dict[str, dict[str, str]] = {}
+        self._numbers = [n for n in found if "range" in self._facts[n] and not columns[n].unit]
         self._subgroups: dict[str, dict[str, str]] = {}
         self._sample: list[np.ndarray] = []
         self._written: dict[str, pa.Array] = {}
         self._filled: set[str] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
-        self._examples: dict[tuple[str, str], str] = {}
+        self._examples: dict[tuple[str, str], list[Part]] = {}
 
     @cached_property
-    def _reader(self) -> ColumnReader:
-        reader = ColumnReader(self._source, self._options, kinds_are_fixed=True)
-        labels = self._source.labels
-        reader.labels |= {name: labels[own] for name, own in self._found.items() if own in labels}
-        return reader
+    def _reader(self) -> CellReader:
+        return self._new_reader()
+
+    @cached_property
+    def _quiet_reader(self) -> CellReader:
+        """For columns that may be read twice, whose missing cells must be counted once."""
+        return self._new_reader()
+
+    def _new_reader(self) -> CellReader:
+        options = replace(self._options, missing=self._missing + self._options.missing)
+        return self._source.reader(options, new_rows=True)
+
+    def cells(self, batch: Batch, name: str, *, quiet: bool = False) -> Cells:
+        self._source.check(name)
+        reader = self._quiet_reader if quiet else self._reader
+        return Cells(reader, name, batch.array(self._positions[name]), batch.rows)
 
     def read(self, batch: Batch) -> dict[str, np.ndarray]:
-        values = self._ready_values(batch)
-        arrays = {n: self._array(batch, own) for n, own in self._found.items() if n not in values}
-        kinds = {n: self._facts[n]["kind"] for n in arrays if "categories" not in self._facts[n]}
-        if kinds:
-            values |= self._reader.read(arrays, kinds, batch.rows)
-        for name, array in arrays.items():
-            if "categories" in (facts := self._facts[name]):
-                levels = self._reader.levels(name, array, facts["kind"])
-                values[name] = self._respelt(name, *levels, facts, batch.rows)
-            elif "range" in facts and "string" in str(array.type):
-                self._written.setdefault(name, array[:_SAMPLED])
-        for name in self._dates:
-            self._check_dates(name, values[name], batch.rows)
+        values, unread = {}, {}
+        for name, own in self._found.items():
+            cells, column = batch.columns[self._positions[own]], self._columns[name]
+            quick = isinstance(cells, list) and not self._options.missing
+            if (taken := column.takes(cells) if quick else None) is None:
+                unread[name] = column, self.cells(batch, own)
+            else:
+                values[name] = taken
+        values |= zip(unread, read_together(list(unread.values())), strict=True)
+        for name, (column, cells) in unread.items():
+            if isinstance(column, Category):
+                self._check_categories(name, column, values[name], batch.rows)
+            elif cells.is_text:
+                self._written.setdefault(name, cells.array[:_SAMPLED])
+        for name, facts in self._facts.items():
+            if "years" in facts:
+                self._check_dates(name, values[name], batch.rows)
         if self._numbers:
             self._check_numbers(np.array([values[name] for name in self._numbers]), batch.rows)
         for name in self._found.keys() - self._filled:
-            if isinstance(values[name][0], str) or not pd.isna(values[name]).all():
+            unused = not self._facts[name] and not self._columns[name].width
+            if unused or isinstance(values[name][0], str) or not pd.isna(values[name]).all():
                 self._filled.add(name)
         return {name: values[name] for name in self._found}
 
+    def values(self, batch: Batch, name: str, column: Column) -> np.ndarray:
+        return read_together([(column, self.cells(batch, name))])[0]
+
     def kept(self, batch: Batch, name: str) -> pa.Array:
         """A column to carry through: numbers that the file holds as such, or else its text."""
-        array = self._array(batch, name)
-        if self._source.labels.get(name):
-            return self._reader.as_written(name, array)
-        if pa.types.is_float64(array.type):
-            return pc.if_else(pc.is_finite(array), array, None)
-        return array if pa.types.is_integer(array.type) else self._reader.as_written(name, array)
-
-    def keys(self, batch: Batch, name: str) -> np.ndarray:
-        return self._reader.categories(name, self._array(batch, name), VERBATIM)
+        cells = self.cells(batch, name)
+        if pa.types.is_float64(cells.array.type) and not cells.labels:
+            return pc.if_else(pc.is_finite(cells.array), cells.array, None)
+        is_whole = pa.types.is_integer(cells.array.type) and not cells.labels
+        return cells.array if is_whole else cells.as_written()
 
     def subgroups(self, batch: Batch, name: str) -> np.ndarray:
         """A column as categories, in training's spelling or else in the first that occurs."""
-        facts = self._facts.get(name, {})
-        if name in self._found and "categories" in facts:
-            levels = self._quiet_reader.levels(name, self._array(batch, name), facts["kind"])
-            return self._respelt(name, *levels, facts, None)
+        cells = self.cells(batch, name, quiet=True)
+        if isinstance(column := self._columns.get(name), Category) and name in self._found:
+            return column.read(cells)
         seen = self._subgroups.setdefault(name, {})
-        cells = self._quiet_reader.categories(name, self._array(batch, name), TEXT)
-        return np.array([c and seen.setdefault(folded(c), c) for c in cells], dtype=object)
+        return np.array(
+            [c and seen.setdefault(folded(c), c) for c in Category().read(cells)], object
+        )
 
-    @cached_property
-    def _quiet_reader(self) -> ColumnReader:
-        """For columns that may be read twice, whose missing cells must be counted once."""
-        return ColumnReader(self._source, self._options, kinds_are_fixed=True)
-
-    def outcomes(
-        self, batch: Batch, name: str, classes: Sequence[Any] | None, threshold: float | None
-    ) -> np.ndarray:
-        """Floats, or labels of training's type. A class that training lacked stays as it is."""
-        array = self._array(batch, name)
-        labels = {category(cell_text(label)): label for label in classes or ()}
-        if classes is None or threshold is not None or all(type(c) is int for c in classes):
-            numbers = self._reader.read({name: array}, {name: NUMBER}, batch.rows)[name]
-            if classes is None:
-                return numbers
-            if threshold is None:
-                cells = np.array([cell_text(number) for number in numbers.tolist()], dtype=object)
-            else:
-                cells = np.where(numbers >= threshold, *threshold_labels(threshold)).astype(object)
-            cells[np.isnan(numbers)] = None
-        else:
-            is_verbatim = any(map(self._reader.is_missing, labels))
-            cells = self._reader.categories(name, array, VERBATIM if is_verbatim else TEXT)
-        places, levels = pd.factorize(cells)
-        facts = {"kind": TEXT, "categories": list(labels)}
-        cells = self._respelt(name, np.array([*levels, None], object), places, facts, batch.rows)
-        return np.array([labels.get(cell, cell) for cell in cells], dtype=object)
-
-    def give_notices(self) -> None:
+    def give_notes(self) -> None:
         if "_reader" in vars(self):
-            self._reader.give_notices()
+            self._reader.give_notes()
         if empty := [name for name in self._found if name not in self._filled]:
             note(f"{self._source.name}: no values in {listed(empty)}.")
         if self._sample and (self._written or self._sample[0].shape[1] > 1):
@@ -158,65 +125,27 @@ class Matcher:
                 if words := [*change_of_scale(values, self._written.get(name), self._facts[name])]:
                     note(f"{self._source.name}, column {quoted(name)}: ", *words)
         for (name, doubt), count in self._counts.items():
-            note(
-                f"{self._source.name}, column {quoted(name)}: {counted(count, 'cell')} {doubt}, "
-                f"such as {self._examples[name, doubt]}."
-            )
+            where = f"{self._source.name}, column {quoted(name)}"
+            note(f"{where}: {counted(count, 'cell')} {doubt}", *self._examples[name, doubt])
 
-    def _array(self, batch: Batch, name: str) -> pa.Array:
-        self._source.check(name)
-        return batch.array(self._positions[name])
+    def _check_categories(
+        self, name: str, column: Category, values: np.ndarray, rows: np.ndarray
+    ) -> None:
+        places, words = pd.factorize(values)
+        new = np.flatnonzero(np.append(~pd.Index(words).isin(column.named), False)[places])
+        if not len(new) or not column.named:
+            return
+        advice: list[Part] = []
+        if not (self._source.in_memory or "".join([values[new[0]], *column.named]).isascii()):
+            when = "If this file or training's was read in the wrong encoding"
+            advice = self._options.advice(when, "encoding")
+        doubt = "with a category that is rare or new"
+        self._doubt(name, doubt, quoted(values[new[0]]), rows[new], *advice)
 
-    def _ready_values(self, batch: Batch) -> dict[str, np.ndarray]:
-        """The columns of Python objects that reading would leave as they are."""
-        values: dict[str, np.ndarray] = {}
-        numbers: dict[str, list[Any]] = {}
-        for name, own in self._found.items():
-            cells, facts = batch.columns[self._positions[own]], self._facts[name]
-            if not isinstance(cells, list):
-                continue
-            if facts["kind"] == NUMBER:
-                if _PLAIN_NUMBERS.issuperset(map(type, cells)):
-                    numbers[name] = cells
-            elif facts["kind"] == DATE:
-                if all(map(_is_plain_date, cells)):
-                    values[name] = np.array(cells, DATE_TYPE)
-            elif "categories" in facts and not self._options.missing:
-                texts = [category(str(c)) if type(c) is bool else _or_none(c) for c in cells]
-                if all(t is None or (type(t) is str and t in facts["categories"]) for t in texts):
-                    values[name] = np.array(texts, dtype=object)
-        try:
-            block = np.array(list(numbers.values()), dtype=float)
-        except OverflowError:
-            return values
-        if np.isinf(block).any():
-            return values
-        if self._options.missing:
-            block = self._reader.without_missing_numbers(block)
-        return values | dict(zip(numbers, block, strict=True))
-
-    def _doubt(self, name: str, doubt: str, cell: str, rows: np.ndarray) -> None:
+    def _doubt(self, name: str, doubt: str, cell: str, rows: np.ndarray, *advice: Part) -> None:
         self._counts[name, doubt] += len(rows)
-        self._examples.setdefault((name, doubt), f"{cell} in row {rows[0]}")
-
-    def _respelt(
-        self,
-        name: str,
-        levels: np.ndarray,
-        places: np.ndarray,
-        facts: ColumnFacts,
-        rows: np.ndarray | None,
-    ) -> np.ndarray:
-        if name not in self._spellings:
-            self._spellings[name] = _spellings(facts)
-        spellings, loose = self._spellings[name], facts["kind"] == TEXT
-        known = [c and (spellings.get(c) or spellings.get(_loosely(c, loose))) for c in levels]
-        is_new = np.array([bool(old) and not new for new, old in zip(known, levels, strict=True)])
-        if is_new.any() and rows is not None:
-            unseen = np.flatnonzero(is_new[places])
-            doubt = "with a category that training did not have"
-            self._doubt(name, doubt, quoted(levels[places[unseen[0]]]), rows[unseen])
-        return np.where(is_new, levels, np.array(known, dtype=object))[places]
+        example = [", such as ", Quote(cell, "that"), f" in row {rows[0]}.", *advice]
+        self._examples.setdefault((name, doubt), example)
 
     def _check_dates(self, name: str, dates: np.ndarray, rows: np.ndarray) -> None:
         first, last = self._facts[name]["years"]
@@ -234,29 +163,3 @@ class Matcher:
             self._doubt(self._numbers[at], doubt, f"{block[at, far[at]][0]:g}", rows[far[at]])
         empty = np.isnan(block).all(axis=1).tolist()
         self._filled.update(n for n, no in zip(self._numbers, empty, strict=True) if not no)
-
-
-def _or_none(cell: Any) -> Any:
-    return None if type(cell) is float and cell != cell else cell
-
-
-def _is_plain_date(cell: Any) -> bool:
-    if type(cell) in (datetime.datetime, pd.Timestamp):
-        return cell.tzinfo is None
-    return cell is None or type(cell) is datetime.date
-
-
-def _loosely(cell: str, any_case: bool) -> str:
-    """A category without the leading zeros that spreadsheets strip, and without its case."""
-    if cell.isdecimal():
-        return cell.lstrip("0") or "0"
-    return folded(cell) if any_case else cell
-
-
-def _spellings(facts: ColumnFacts) -> dict[str, str]:
-    """Each category under its own spelling, and under its loose one if no other shares that."""
-    categories = facts["categories"]
-    loose = [_loosely(cell, facts["kind"] == TEXT) for cell in categories]
-    counts = Counter(loose)
-    unique = {key: cell for key, cell in zip(loose, categories, strict=True) if counts[key] == 1}
-    return unique | {cell: cell for cell in categories}

@@ -1,8 +1,9 @@
 """Read new rows as the rows of training were read: for prediction, evaluation and explanation."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,18 @@ import pandas as pd
 import pyarrow as pa
 
 from lupi.cells.options import ReadOptions
+from lupi.cells.spelling import MISSING_IN_TEXT, category, cell_text
+from lupi.columns.category import Category
+from lupi.columns.column import Column, Facts
+from lupi.columns.number import Number
 from lupi.messages import InputError, Option, closest, counted, listed, note, quoted
 from lupi.tables.batches import MOST_BATCH_ROWS, Source
 from lupi.tables.frames import to_frame
-from lupi.tables.matching import ColumnFacts, Matcher
+from lupi.tables.matching import Matcher
 from lupi.tables.names import Names
 from lupi.tables.sources import open_table
-from lupi.tables.table import group_keys
+from lupi.tables.table import group_keys, keys_of
+from lupi.tables.target import threshold_labels
 
 _MOST_ROWS = MOST_BATCH_ROWS  # A table in memory comes as one batch.
 
@@ -25,13 +31,35 @@ _MOST_ROWS = MOST_BATCH_ROWS  # A table in memory comes as one batch.
 class TrainedColumns:
     """What a model remembers of the table that it was trained on."""
 
-    visible: dict[str, ColumnFacts]
-    hidden: dict[str, ColumnFacts]
+    columns: dict[str, Column]  # What reads each, and the target.
+    visible: dict[str, Facts]
+    hidden: dict[str, Facts]
     names: Sequence[str]  # All the columns of that table, in its order.
-    target: str
-    classes: Sequence[Any] | None  # None if the model predicts a number.
-    threshold: float | None
-    missing: Sequence[str]
+    target: str | None
+    classes: Sequence[Any]  # Empty if the model predicts a number.
+    threshold: float | None = None
+    missing: Sequence[str] = ()
+
+    @cached_property
+    def outcome(self) -> Column:
+        if self.target in self.columns:
+            return self.columns[self.target]
+        if self.threshold is not None or all(isinstance(label, Real) for label in self.classes):
+            return Number()
+        words = sorted(category(cell_text(label)) for label in self.classes)
+        return Category(tuple(words), verbatim=any(w.lower() in MISSING_IN_TEXT for w in words))
+
+    def labels(self, values: np.ndarray) -> np.ndarray:
+        """Floats, or labels of training's type. A class that training lacked stays as its text."""
+        if not self.classes:
+            return values
+        labels = {category(cell_text(label)): label for label in self.classes}
+        labels |= {str(int(label)): label for label in self.classes if type(label) is bool}
+        places, known = pd.factorize(values)
+        if self.threshold is not None:
+            known = np.where(known >= self.threshold, *threshold_labels(self.threshold))
+        words = map(cell_text, known.tolist())
+        return np.array([*(labels.get(word, word) for word in words), None], dtype=object)[places]
 
 
 @dataclass
@@ -71,8 +99,6 @@ def read_new_rows(
     `target` names the column of outcomes, `group` the columns that together say which rows belong
     together, `by` columns of subgroups, and `weight` one of numbers. The notes come last.
     """
-    if trained.missing:
-        options = replace(options, missing=(*trained.missing, *options.missing))
     needed = [*trained.visible, *filter(None, [target])]
     with open_table(table, options, typed=bool(keep), needed=needed) as source:
         if options.no_header:
@@ -87,19 +113,20 @@ def read_new_rows(
         unknown = [old for new, old in source.namesakes.items() if new not in trained.names]
         if twice := [name for name in dict.fromkeys(unknown) if name in {*found.values(), outcome}]:
             note(f"{source.name} has more than one column named {listed(twice)}: read the first.")
-        matcher = Matcher(source, options, trained.visible | trained.hidden, found)
+        facts = trained.visible | trained.hidden
+        matcher = Matcher(source, options, tuple(trained.missing), trained.columns, facts, found)
         last, gap = 0, 0
         for batch in (part for whole in source.batches for part in whole.parts(_MOST_ROWS)):
             rows = NewRows(source.name, batch.rows, matcher.read(batch))
             rows.kept = {name: matcher.kept(batch, name) for name in kept}
             rows.by = {name: matcher.subgroups(batch, name) for name in subgroups}
             if grouping:
-                keys = {name: matcher.keys(batch, name) for name in grouping}
+                keys = {name: keys_of(matcher.cells(batch, name)) for name in grouping}
                 rows.groups = group_keys(keys, batch.rows, source.name)
             if weight:
-                rows.weight = matcher.outcomes(batch, names.one(weight, "weight"), None, None)
+                rows.weight = matcher.values(batch, names.one(weight, "weight"), Number())
             if outcome:
-                rows.y = matcher.outcomes(batch, outcome, trained.classes, trained.threshold)
+                rows.y = trained.labels(matcher.values(batch, outcome, trained.outcome))
             before = last or batch.rows[0] - 1
             if not gap and batch.rows[-1] - before > len(batch.rows):
                 gap = batch.rows[np.diff(batch.rows, prepend=before) > 1][0]
@@ -113,7 +140,7 @@ def read_new_rows(
                 f"{source.name}: blank or skipped rows (as above row {gap}) get no prediction.",
                 *(() if keep is None else advice),
             )
-        matcher.give_notices()
+        matcher.give_notes()
 
 
 def _name_by_position(source: Source, layouts: list[list[str]]) -> None:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lupi.cells.arrays import plain, series_array
 from lupi.cells.options import ReadOptions
 from lupi.cells.spelling import cell_text, clean
 from lupi.messages import InputError, quoted
-from lupi.tables.batches import Batch, Source, plain
-from lupi.tables.frames import series_array
+from lupi.tables.batches import Batch, Source
 
 _PACKAGES = {"sav": "SPSS", "por": "SPSS", "dta": "Stata", "sas7bdat": "SAS", "xport": "SAS"}
 _DAY = 86_400

@@ -5,31 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from lupi.messages import Option, quoted
+from lupi.messages import Option, Part, Quote, quoted
 
 # A value this many training ranges away is more likely another unit than a rare case.
 _FAR = 10
 # A change of scale is a factor of this or more, in this many values or shown by their spelling.
 _SMALLEST_FACTOR, _FEWEST_VALUES = 10, 5
-_PLACEHOLDER_YEAR = 9000
 _CENTURY = np.timedelta64(36_524, "D")
-
-
-def describe_numbers(known: pd.Series) -> dict[str, Any]:
-    """The range, and the 5%, 50% and 95% quantiles of the sizes of the values other than 0."""
-    facts = {"range": [float(known.min()), float(known.max())] if len(known) else [0.0, 0.0]}
-    if len(sizes := known[known != 0].abs()):
-        facts["magnitudes"] = np.quantile(sizes, [0.05, 0.5, 0.95], method="nearest").tolist()
-    return facts
-
-
-def describe_dates(known: pd.Series) -> dict[str, Any]:
-    years = known.dt.year
-    years = years[years < _PLACEHOLDER_YEAR]
-    return {"years": [int(years.min()), int(years.max())]} if len(years) else {}
 
 
 def far_outside(block: np.ndarray, ranges: np.ndarray) -> np.ndarray:
@@ -51,7 +35,7 @@ def century_off(dates: np.ndarray, first: int, last: int) -> np.ndarray:
 
 def change_of_scale(
     values: np.ndarray, written: pa.Array | None, facts: dict[str, Any]
-) -> Iterator[str | Option]:
+) -> Iterator[Part]:
     """The words of a note, if a sample of a column's values seems to be on another scale."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     low, high = facts["range"]
@@ -77,7 +61,8 @@ def change_of_scale(
         f"({typical:g} against {usual:g}), so the predictions may be wrong."
     )
     if percent:
-        yield f" {quoted(percent[0])} is read as a fraction. If training had no %, remove it."
+        yield from (" ", Quote(quoted(percent[0]), "A percentage"))
+        yield " is read as a fraction. If training had no %, remove it."
     elif marked:
-        yield f" If {quoted(marked[0])} has a thousands separator, pass "
+        yield from (" If ", Quote(quoted(marked[0]), "it"), " has a thousands separator, pass ")
         yield from (Option("decimal", "comma" if "." in marked[0] else "point"), ".")

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from lupi.cells.arrays import cells_array
 from lupi.cells.options import ReadOptions
 from lupi.cells.spelling import clean
 from lupi.messages import InputError
-from lupi.tables.batches import Batch, Source, cells_array
+from lupi.tables.batches import Batch, Source
 
 _FORMS = "lupi reads JSON as an object on each line, or as one array of objects."
 _PREAMBLE = r"(?:\s++|(?://|#|```)[^\r\n]*+)*+"  # Comments, or the code fence of pasted text.

@@ -1,14 +1,24 @@
 """What the user says about the columns, and which columns they mean."""
 
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, Self
 
-from lupi.cells.options import check_choice, strings
-from lupi.messages import InputError, Option, listed, quoted
+from lupi.cells.options import ReadOptions, check_choice, strings
+from lupi.messages import InputError, Option, closest, listed, quoted
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.tables.names import Names
 from lupi.tables.table import Table
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
+_NO_GROUPS = ("none",)
+# The roles of one column each, and why such a column is not learnt from.
+_SINGLE = {
+    "key": "the key",
+    "time": "the time order",
+    "weight": "the weights",
+    "against": "the predictions to beat",
+}
+_FEW_COLUMNS = 10
 
 
 @dataclass(frozen=True)
@@ -28,13 +38,29 @@ class Roles:
     hidden_file: Any = None
     hidden_sheet: str | None = None
     key: str | None = None
+    weight: str | None = None
+    against: str | None = None
+    max_rows: int | None = None
+
+    @classmethod
+    def among(cls, **keywords: Any) -> tuple[Self, ReadOptions]:
+        """The roles among a user's keywords. The others are about reading."""
+        if keywords.pop("groups", None) is False or keywords.get("group") is False:
+            keywords["group"] = _NO_GROUPS
+        own = {name: keywords.pop(name) for name in cls.__dataclass_fields__ if name in keywords}
+        for name in keywords.keys() - ReadOptions.__dataclass_fields__:
+            if near := closest(name, cls.__dataclass_fields__):
+                raise TypeError(f"Unexpected keyword argument {name!r}. Did you mean {near!r}?")
+        return cls(**own), ReadOptions.of(**keywords)
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.default == ():  # One name, or None, may stand for a list of names.
                 object.__setattr__(self, field.name, strings(value))
-            elif field.name in ("target", "time", "key") and value is not None:
+            elif field.name in ("target", *_SINGLE) and value is not None:
+                if not isinstance(value, str | Integral):
+                    raise InputError(Option(field.name), " takes the name of a column.")
                 object.__setattr__(self, field.name, str(value))
         check_choice("task", self.task, [CLASSIFICATION, REGRESSION])
         if self.task == REGRESSION and self.threshold is not None:
@@ -42,6 +68,10 @@ class Roles:
                 *(Option("threshold"), " makes two classes, and ", Option("task", REGRESSION)),
                 " predicts the number itself. Pass only one of them.",
             )
+        if self.max_rows is not None and not (
+            isinstance(self.max_rows, Integral) and self.max_rows > 1
+        ):
+            raise InputError(Option("max_rows"), " takes a whole number from 2 up.")
         if (self.hidden_file is None) != (self.key is None):
             raise InputError(
                 *(Option("hidden_file"), " and ", Option("key")),
@@ -55,13 +85,15 @@ class Assignment:
 
     target: str
     group: list[str]
-    time: str | None
+    find_groups: bool
+    single: dict[str, str]  # The column of each role that has one, such as "time".
     visible: list[str]
     hidden: list[str]
     text: set[str]
     free_text: set[str]
     insisted: set[str]  # Never taken for identifiers.
     left_out: dict[str, str]
+    blocks: dict[str, list[str]]  # The hidden columns, by the name or pattern that gave them.
 
     @classmethod
     def of(cls, roles: Roles, table: Table, second: Table | None) -> Self:
@@ -70,14 +102,18 @@ class Assignment:
         names = table.names + added
         every = Names(names, f"{table.name}, with {second.name}," if second else table.name)
         target = own.one(roles.target, "target")
-        time = own.one(roles.time, "time") if roles.time else None
-        key = own.one(roles.key, "key") if roles.key else None
+        single = {
+            role: (every if role == "against" else own).one(name, role)
+            for role in _SINGLE
+            if (name := getattr(roles, role))
+        }
+        find_groups = roles.group != _NO_GROUPS or bool(own.find(*_NO_GROUPS))
         named = {
             role: every.many(getattr(roles, role), role)
             for role in ("hidden", "ignore", "use", "free_text")
         }
-        named |= {"group": own.many(roles.group, "group")}
-        named |= {"time": {time or "": True}, "key": {key or "": True}}
+        named |= {"group": own.many(roles.group if find_groups else (), "group")}
+        named |= {role: {name: True} for role, name in single.items()}
         for role, found in named.items():
             if found.pop(target, False):
                 raise InputError(
@@ -102,24 +138,48 @@ class Assignment:
         if second and not any(name in hidden for name in added):
             hidden |= dict.fromkeys(added, False)
         insisted = set(named["use"]) | {name for name, in_full in hidden.items() if in_full}
-        reasons: dict[str | None, str] = {
-            n: "not named as hidden" for n in added if n not in hidden
-        }
-        others = {target, time, key, *named["group"]}
+        insisted.discard(single.get("against", ""))
+        reasons = {n: "not named as hidden" for n in added if n not in hidden}
+        others = {target, *single.values(), *named["group"]}
         reasons |= {n: f"a second {quoted(old)}" for n, old in namesakes.items() if old in others}
-        reasons |= {key: "the key"} | dict.fromkeys(named["group"], "the groups")
-        reasons |= {time: "the time order"} | dict.fromkeys(named["ignore"], "ignored")
+        reasons |= dict.fromkeys(named["ignore"], "ignored")
+        reasons |= {name: _SINGLE[role] for role, name in single.items()}
+        reasons |= dict.fromkeys(named["group"], "the groups")
         left_out = {n: reasons[n] for n in names if n in reasons and n not in insisted}
         left_out.pop(target, None)
         used = [name for name in names if name != target and name not in left_out]
         return cls(
             target,
             list(named["group"]),
-            time,
+            find_groups,
+            single,
             visible=[name for name in used if name not in hidden and name in table.arrays],
             hidden=[name for name in used if name in hidden or name not in table.arrays],
             text=set(named["text"]),
             free_text=set(named["free_text"]) - set(named["text"]),
             insisted=insisted,
             left_out=left_out,
+            blocks={
+                every.find(item) or item: list(every.many([item], "hidden"))
+                for text in roles.hidden
+                for item in ([text] if every.find(text) else map(str.strip, text.split(",")))
+            },
         )
+
+    def leave_out(self) -> None:
+        """Take the columns that have been added to `left_out` out of their roles."""
+        self.visible = [name for name in self.visible if name not in self.left_out]
+        self.hidden = [name for name in self.hidden if name not in self.left_out]
+        if not self.visible:
+            raise InputError(
+                "No column is left to predict from: each is the target, hidden or left out."
+            )
+
+    def hidden_blocks(self) -> dict[str, list[str]]:
+        """A block for each name or pattern. A lone pattern gives one for each of a few columns."""
+        blocks = {name: [n for n in of if n in self.hidden] for name, of in self.blocks.items()}
+        blocks = {name: columns for name, columns in blocks.items() if columns}
+        if len(blocks) == 1 and len(*blocks.values()) == len(self.hidden) <= _FEW_COLUMNS:
+            blocks = {}
+        named = {name for columns in blocks.values() for name in columns}
+        return blocks | {name: [name] for name in self.hidden if name not in named}

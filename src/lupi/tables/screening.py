@@ -7,8 +7,15 @@ import pandas as pd
 
 from lupi.cells.numbers import is_number
 from lupi.cells.options import MAX_CATEGORIES
-from lupi.core.text import is_prose
-from lupi.messages import InputError, Option, listed, note, quoted
+from lupi.cells.spelling import cell_text
+from lupi.columns.category import Category
+from lupi.columns.column import Column
+from lupi.columns.empty import Empty
+from lupi.columns.number import Number
+from lupi.columns.text import Text
+from lupi.messages import InputError, Option, Quote, listed, note, quoted
+from lupi.tables.roles import Assignment
+from lupi.tables.table import Read
 
 EMPTY, IDENTIFIER, PROSE = "empty", "looks like a row identifier", "free text"
 
@@ -20,16 +27,53 @@ _WORD_ENDING_IN_ID = re.compile(
 )
 _FEW_ROWS = 20
 _UNLIKELY_REPEATS = 7  # With so many expected, none occurs once in a thousand times.
-_MANY_CATEGORIES = 50
 
 
-def reason_to_leave_out(column: pd.Series) -> str | None:
-    known = column.dropna()
-    if known.empty:
-        return EMPTY
-    if not _is_identifier(known):
-        return None
-    return PROSE if known.dtype == object and is_prose(known) else IDENTIFIER
+def screen(read: Read, plan: Assignment) -> None:
+    """Take empty columns, identifiers and prose that nobody asked for out of the plan."""
+    had_hidden, empty = plan.hidden, []
+    for name in plan.visible + plan.hidden:
+        column, values = read[name]
+        if isinstance(column, Empty) or (known := values.rename(name).dropna()).empty:
+            empty.append(name)
+        elif name in plan.insisted | plan.free_text or not _is_identifier(known, column):
+            continue
+        elif not isinstance(column, Text):
+            plan.left_out[name] = IDENTIFIER
+            note(
+                f"Left out {quoted(name)}: it {IDENTIFIER}, with a new value in nearly every row",
+                Quote(f" (such as {quoted(cell_text(known.iloc[0]))})"),
+                *(". To keep it, pass ", Option("use", name), "."),
+            )
+        elif name in plan.visible:
+            plan.left_out[name] = PROSE
+            note(
+                f"Left out {quoted(name)}: it holds free text. To learn from its words, pass ",
+                *(Option("free_text", name), "."),
+            )
+    if empty:
+        plan.left_out |= dict.fromkeys(empty, EMPTY)
+        note(f"Left out {listed(empty)}: no values.")
+    plan.leave_out()
+    if had_hidden and not plan.hidden:
+        raise InputError(f"No hidden column is left: {listed(had_hidden)} cannot be used.")
+
+
+def point_out_misreadings(read: Read, plan: Assignment, declared: set[str]) -> None:
+    """`declared` are the columns that the user or the file says hold categories."""
+    prose = []
+    for name in plan.visible + plan.hidden:
+        column, values = read[name]
+        if isinstance(column, Category):
+            _check_categories(values.rename(name), name in declared, name in plan.insisted)
+        elif isinstance(column, Number) and name not in plan.insisted:
+            _check_numbers(values.rename(name))
+        elif isinstance(column, Text) and name not in plan.free_text:
+            prose.append(name)
+    if prose:
+        note(
+            f"Read {listed(prose)} as free text. For categories, pass ", Option("text", prose), "."
+        )
 
 
 def _is_named_as_identifier(column: pd.Series) -> bool:
@@ -38,9 +82,9 @@ def _is_named_as_identifier(column: pd.Series) -> bool:
     return bool(_IDENTIFIER_NAME.search(name)) and not _WORD_ENDING_IN_ID.search(name)
 
 
-def _is_identifier(known: pd.Series) -> bool:
+def _is_identifier(known: pd.Series, column: Column) -> bool:
     named = _is_named_as_identifier(known)
-    if known.dtype == object:
+    if isinstance(column, Category | Text):
         return (named or len(known) >= _FEW_ROWS) and known.nunique() > max(0.9 * len(known), 2)
     values = known.to_numpy()
     if values.dtype.kind != "f" or (values % 1).any():
@@ -60,7 +104,7 @@ def _expected_repeats(values: np.ndarray) -> float:
     return float(np.sum(9 / (ordered[10:] - ordered[:-10])) / 2)
 
 
-def check_numbers(column: pd.Series) -> None:
+def _check_numbers(column: pd.Series) -> None:
     """Point out whole numbers that may name their rows, where they may also be a quantity."""
     known, name = column.dropna(), quoted(column.name)
     if (count := known.nunique()) <= 10 or (known % 1).any():
@@ -81,7 +125,7 @@ def check_numbers(column: pd.Series) -> None:
             )
 
 
-def check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
+def _check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
     """Refuse or point out a text column that is unlikely to hold categories."""
     name, known = quoted(column.name), column.dropna()
     values = known.unique().tolist()
@@ -97,31 +141,19 @@ def check_categories(column: pd.Series, declared: bool, insisted: bool) -> None:
             *advice,
             ".",
         )
+    if declared:
+        return
     numeric = [value for value in values if is_number(value)]
-    with_unit = [value for value in values if re.match(r"[-+]?\d", value)]
-    if not declared and is_prose(known):
+    about = f"Column {name} is read as {len(values):,} categories"
+    example = Quote(f", such as {quoted(values[0])}")
+    # A word with a digit in it, such as "1%-24%", is an answer.
+    words = [value for value in values if not any(map(str.isdigit, value))]
+    if words and known.isin(numeric).mean() > 0.1:
         note(
-            f"Column {name} is read as {len(values):,} categories. To learn from its words, pass ",
-            *(Option("free_text", column.name), "."),
+            f"Column {name} mixes numbers and words",
+            Quote(f" ({listed(numeric[:2] + words[:2])})"),
+            ", and is read as categories. If the words mean that a value is missing, name them ",
+            *("with ", Option("missing"), "."),
         )
-    elif known.isin(numeric).mean() > 0.1 and not declared:
-        words = [value for value in values if not is_number(value)]
-        note(
-            f"Column {name} mixes numbers and words ({listed(numeric[:2] + words[:2])}), and "
-            "is read "
-            "as categories. If the words mean that a value is missing, name them with ",
-            Option("missing"),
-            ".",
-        )
-    elif len(with_unit) == len(values) > 10 and not declared:
-        note(
-            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
-            "If these are quantities, save them as plain numbers."
-        )
-    elif len(values) > _MANY_CATEGORIES and not declared:
-        note(
-            f"Column {name} is read as {len(values):,} categories, such as {quoted(values[0])}. "
-            "If it says which rows belong together, pass ",
-            Option("group", column.name),
-            ".",
-        )
+    elif len(values) > 10 and all(re.match(r"[-+]?\d", value) for value in values):
+        note(about, example, ". If these are quantities, save them as plain numbers.")

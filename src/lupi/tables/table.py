@@ -1,18 +1,24 @@
 """A whole table in memory, from which columns are picked by name and read."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lupi.cells.options import ReadOptions
+from lupi.cells.reader import Cells
+from lupi.columns.category import Category
+from lupi.columns.column import Column, read_together
+from lupi.columns.reading import column_of, read_columns
 from lupi.memory import available_memory
 from lupi.messages import InputError, Option, listed, note, quoted
 from lupi.tables.batches import Source, joined
-from lupi.tables.columns import VERBATIM, ColumnReader
 from lupi.tables.frames import to_frame
 from lupi.tables.sources import open_table
+
+Read = dict[str, tuple[Column, pd.Series]]
+"""By name, what each column holds and its values."""
 
 
 class Table:
@@ -20,7 +26,8 @@ class Table:
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.name, self._source = source.name, source
-        self.reader = ColumnReader(source, options)
+        self.reader = source.reader(options)
+        self._cells: dict[str, Cells] = {}
         # Joining the batches takes a second copy, and the values a third.
         room = available_memory() // 3
         batches, size = [], 0
@@ -60,26 +67,46 @@ class Table:
         with open_table(table, options, needed=needed) as source:
             return cls(source, options)
 
-    def kinds(self, names: Iterable[str], text: Collection[str] = ()) -> dict[str, str]:
-        return {n: VERBATIM if n in text else self.reader.kind_of(n, self.arrays[n]) for n in names}
+    def cells(self, name: str) -> Cells:
+        self._source.check(name)
+        if name not in self._cells:
+            self._cells[name] = Cells(self.reader, name, self.arrays[name], self.rows)
+        return self._cells[name]
 
-    def read(self, kinds: dict[str, str]) -> pd.DataFrame:
-        for name in kinds:
-            self._source.check(name)
-        return to_frame(self.reader.read(self.arrays, kinds, self.rows), len(self.rows))
+    def columns(
+        self, names: Iterable[str], text: Collection[str] = (), free_text: Collection[str] = ()
+    ) -> dict[str, Column]:
+        return {name: column_of(self.cells(name), text, free_text) for name in names}
+
+    def read(self, columns: Mapping[str, Column]) -> Read:
+        read = read_columns([(column, self.cells(name)) for name, column in columns.items()])
+        return dict(zip(columns, read, strict=True))
 
     def keys(self, name: str) -> np.ndarray:
-        """A column as exact text: as floats, long identifiers would merge."""
         self._source.check(name)
-        return self.reader.categories(name, self.arrays[name], VERBATIM)
+        return keys_of(Cells(self.reader, name, self.arrays[name], self.rows))
+
+    def identifiers(self, name: str) -> np.ndarray:
+        """A column that is not used, with nothing to say of it: its numbers, or else its text."""
+        self._source.check(name)
+        cells = Cells(self._source.reader(ReadOptions()), name, self.arrays[name], self.rows)
+        keys = keys_of(cells)
+        numbers = pd.to_numeric(keys, errors="coerce").astype(float)
+        return numbers if np.array_equal(abs(numbers) < 2**53, pd.notna(keys)) else keys
 
 
 def read_table(path: Any, options: ReadOptions | None = None) -> pd.DataFrame:
-    """A table of any form, with columns of floats, of datetime64, or of str and None."""
+    """A table of any form, with columns of floats, dates, durations, or str and None."""
     table = Table.open(path, options or ReadOptions())
-    frame = table.read(table.kinds(table.names))
-    table.reader.give_notices()
-    return frame
+    columns = table.columns(table.names)
+    values = read_together([(column, table.cells(name)) for name, column in columns.items()])
+    table.reader.give_notes()
+    return to_frame(dict(zip(columns, values, strict=True)), len(table.rows))
+
+
+def keys_of(cells: Cells) -> np.ndarray:
+    """A column as exact text: as floats, long identifiers would merge."""
+    return Category(verbatim=True).read(cells)
 
 
 def group_keys(columns: dict[str, np.ndarray], rows: np.ndarray, source: str) -> np.ndarray:

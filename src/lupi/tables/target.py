@@ -1,61 +1,71 @@
 """From the target column to class labels, or to numbers."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lupi.cells.options import MAX_CLASSES
-from lupi.cells.spelling import MISSING_IN_NUMBERS, category, cell_text, folded
-from lupi.messages import InputError, Option, counted, listed, note, quoted
-from lupi.tables.roles import CLASSIFICATION, REGRESSION
-
-_MANY_NUMERIC_CLASSES = 10
+from lupi.cells.reader import Cells
+from lupi.cells.spelling import MISSING_IN_NUMBERS
+from lupi.columns.category import Category
+from lupi.columns.column import Column
+from lupi.columns.duration import Duration
+from lupi.columns.number import Number
+from lupi.columns.outliers import outlying_labels
+from lupi.columns.quantity import Quantity
+from lupi.columns.reading import column_of
+from lupi.core.task import infer_task, task_note
+from lupi.messages import InputError, Option, counted, listed, note, quoted, warn
+from lupi.registry import CLASSIFICATION, REGRESSION
 
 
 def threshold_labels(threshold: float) -> tuple[str, str]:
     return f"at least {threshold:.15g}", f"below {threshold:.15g}"
 
 
-def class_position(classes: list | None, wanted: object) -> int:
-    """Which of the classes a user names as the positive one. A number to predict has none."""
-    if classes is None:
-        raise InputError(Option("positive"), " names a class, but the target is a number.")
-    labels, text = [category(cell_text(label)) for label in classes], category(cell_text(wanted))
-    for spelling in (str, folded):
-        if spelling(text) in (spelt := list(map(spelling, labels))):
-            return spelt.index(spelling(text))
-    raise InputError(
-        Option("positive", wanted), f" is not a class. The classes are {listed(classes, 20)}."
-    )
+def target_column(cells: Cells, text: set[str]) -> Column:
+    """A target that is declared to hold categories keeps its numbers, which then name classes."""
+    undeclared = Cells(cells.reader, cells.name, cells.array, cells.rows)
+    column = column_of(undeclared, text)
+    return column if isinstance(column, Quantity | Category) else Category.recognize(undeclared)
 
 
 def read_target(
-    column: pd.Series, task: str | None, threshold: float | None
-) -> tuple[pd.Series, str]:
-    """The target, and the task that it sets. The index of `column` has the rows' numbers.
+    cells: Cells,
+    kind: Column,
+    values: pd.Series,
+    task: str | None,
+    threshold: float | None,
+    tables: list[Any],
+) -> tuple[pd.Series, str, Column]:
+    """The target, its task, and what reads it in new rows. `tables` are the other columns.
 
     Labels are all str, all int or all bool, with None for an unlabelled row. Numbers have NaN.
     """
-    name, known = quoted(column.name), column.dropna()
-    if known.empty:
+    name, column = quoted(cells.name), values.set_axis(cells.rows).rename(cells.name)
+    if isinstance(kind, Duration):
+        kind, column = Number(), column / np.timedelta64(1, "s")
+    if isinstance(kind, Number):
+        unread, codes = outlying_labels(column.to_numpy(), cells.name, cells.reader, cells.rows)
+        kind, column = replace(kind, codes=kind.codes + codes), column.mask(unread)
+    if (known := column.dropna()).empty:
         raise InputError(f"The target {name} is empty in every row.")
     if known.dtype.kind == "M":
         raise InputError(f"The target {name} holds dates. It must hold classes or numbers.")
-    if task is None and threshold is None and _is_measurement(known):
-        task = REGRESSION
-        note(
-            f"The target {name} has {known.nunique():,} different numbers, so it is predicted as "
-            "a number (regression). ",
-            *_two_classes(known),
-        )
+    if task is None and threshold is None and not cells.is_categorical:
+        task = infer_task(column, tables)
+        if message := task_note(f"The target {name}", column, task):
+            warn(message)
     labels: list = []
     if task == REGRESSION:
         _check_numbers(known)
     elif threshold is not None:
         labels = _split(known, threshold)
     elif known.dtype.kind == "f":
-        labels = _numbered(known, asked=task is not None)
+        labels = _numbered(known, cells.are_true_or_false)
     else:
         labels = _named(known)
     if len(unlabelled := column.index[column.isna()]):
@@ -64,7 +74,7 @@ def read_target(
             f"{unlabelled[0]}): read as unlabelled."
         )
     if task == REGRESSION:
-        return column.reset_index(drop=True), task
+        return column.reset_index(drop=True), task, kind
     alone = pd.Series(labels, index=known.index).drop_duplicates(keep=False)
     if len(alone):
         note(
@@ -73,14 +83,7 @@ def read_target(
         )
     y = np.full(len(column), None, dtype=object)
     y[column.notna().to_numpy()] = labels
-    return pd.Series(y, name=column.name, dtype=object), CLASSIFICATION
-
-
-def _is_measurement(known: pd.Series) -> bool:
-    """Classes recur. A measurement takes a new value in most rows, or any of many fractions."""
-    if known.dtype.kind != "f" or (count := known.nunique()) <= _MANY_NUMERIC_CLASSES:
-        return False
-    return bool(count > min(MAX_CLASSES, len(known) / 2) or (known % 1).any())
+    return pd.Series(y, name=column.name, dtype=object), CLASSIFICATION, kind
 
 
 def _two_classes(known: pd.Series) -> tuple[str | Option, ...]:
@@ -115,22 +118,19 @@ def _split(known: pd.Series, threshold: float) -> list[str]:
     return np.where(known >= threshold, *threshold_labels(threshold)).tolist()
 
 
-def _numbered(known: pd.Series, asked: bool) -> list[int] | list[str]:
+def _numbered(known: pd.Series, are_true_or_false: bool) -> list:
     name, count = quoted(known.name), known.nunique()
-    whole = (known % 1 == 0).all()
-    as_number = "To predict it as a number, pass ", Option("task", REGRESSION), ". "
     if count > MAX_CLASSES:
         raise InputError(
             f"The target {name} has {count:,} different numbers. The limit is {MAX_CLASSES} "
             "classes. ",
-            *as_number,
+            *("To predict it as a number, pass ", Option("task", REGRESSION), ". "),
             *_two_classes(known),
         )
-    if count > _MANY_NUMERIC_CLASSES and not asked:
-        each = f"Each of the {count} numbers in {name} is a class of its own. "
-        note(each, *as_number, *_two_classes(known))
     _refuse_one_class(name, [f"{value:g}" for value in known.unique()])
-    return [int(value) for value in known] if whole else [f"{value:.15g}" for value in known]
+    if (known % 1).any():
+        return [f"{value:.15g}" for value in known]
+    return list(map(bool if are_true_or_false else int, known))
 
 
 def _named(known: pd.Series) -> list[str] | list[bool]:

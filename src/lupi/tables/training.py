@@ -1,6 +1,7 @@
-"""Give a table's columns their roles: target, visible, hidden, group and time."""
+"""Give a table's columns their roles, and make training data of them."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,185 +9,174 @@ import numpy as np
 import pandas as pd
 
 from lupi.cells.options import ReadOptions
-from lupi.cells.spelling import cell_text
-from lupi.core.text import is_prose
+from lupi.columns.category import Category
+from lupi.columns.column import Column
+from lupi.columns.number import Number
+from lupi.columns.outliers import without_outliers
+from lupi.columns.quantity import Quantity
+from lupi.columns.schema import Schema
+from lupi.core.data import TrainingData, pick_rows
+from lupi.core.examining import Examined, examine
+from lupi.core.positive import positive_position
+from lupi.core.subjects import VISIBLE
 from lupi.messages import InputError, Option, counted, listed, note, quoted
-from lupi.tables.columns import FREE_TEXT, TEXT, VERBATIM
+from lupi.registry import REGRESSION
 from lupi.tables.joining import join_rows, open_hidden_file
-from lupi.tables.roles import REGRESSION, Assignment, Roles
-from lupi.tables.screening import (
-    EMPTY,
-    IDENTIFIER,
-    PROSE,
-    check_categories,
-    check_numbers,
-    reason_to_leave_out,
-)
-from lupi.tables.table import Table, check_complete, group_keys
-from lupi.tables.target import class_position, read_target, threshold_labels
+from lupi.tables.roles import Assignment, Roles
+from lupi.tables.screening import point_out_misreadings, screen
+from lupi.tables.table import Read, Table, check_complete, group_keys
+from lupi.tables.target import read_target, target_column, threshold_labels
+
+_UNUSED_TO_SCAN = 64
 
 
 @dataclass
 class TrainingTable:
-    """A table that is ready to learn from, and how it was read.
-
-    Categories have the dtype "category". `X.attrs["free_text"]` lists the columns of free text,
-    and so does `hidden.attrs`. In a regression `y` holds floats, with NaN in unlabelled rows.
-    """
+    """A table that is ready to learn from, and how it was read."""
 
     source: str
-    X: pd.DataFrame
-    y: pd.Series
-    hidden: pd.DataFrame
-    groups: np.ndarray | None
-    time: np.ndarray | None
-    task: str
+    examined: Examined
+    target: str
+    outcome: Column  # What reads the target in new rows.
     threshold: float | None
     names: list[str]  # All the columns of the main table, in its order.
-    kinds: dict[str, str]
     missing: tuple[str, ...]
     left_out: dict[str, str]
+    blocks: dict[str, list[str]]
+    against: pd.Series | None
+
+    @property
+    def data(self) -> TrainingData:
+        return self.examined.data
 
     def summary(self) -> str:
         """What was read, for a last look before the long work."""
-        with_hidden = int(self.hidden.notna().any(axis=1).sum())
-        kinds = Counter(self.kinds[name].replace(VERBATIM, TEXT) for name in self.X)
+        data = self.data
+        hidden = () if data.hidden is None else data.hidden
+        assert data.schema is not None
+        kinds = Counter(column.kind for column in data.schema.columns)
         return (
-            f"{self.source}: {counted(len(self.y), 'row')}\n"
-            f"  Target:  {self.y.name}: {self._target_summary()}\n"
-            f"  Visible: {counted(self.X.shape[1], 'column')} "
+            f"{self.source}: {counted(len(data), 'row')}\n"
+            f"  Target:  {self.target}: {data.target.describe()}\n"
+            f"  Visible: {counted(data.X.shape[1], 'column')} "
             f"({', '.join(f'{kind}: {count}' for kind, count in kinds.items())})\n"
-            f"  Hidden:  {listed(self.hidden, 5)}, in {counted(with_hidden, 'row')}"
+            f"  Hidden:  {listed(hidden, 5)}, in {counted(data.has_hidden.sum(), 'row')}"
         )
-
-    def _target_summary(self) -> str:
-        if self.task == REGRESSION:
-            return f"numbers from {self.y.min():g} to {self.y.max():g} ({self.y.count():,})"
-        counts = self.y.value_counts()
-        more = [f"and {len(counts) - 10} more"] if len(counts) > 10 else []
-        return ", ".join([f"{label} ({n:,})" for label, n in counts.head(10).items()] + more)
 
     def positive_class(self, wanted: object) -> object:
         """The class that a user means. With a threshold, that is the upper one unless they say."""
         if wanted is None:
             return None if self.threshold is None else threshold_labels(self.threshold)[0]
-        classes = self.y.dropna().unique().tolist()
-        return classes[class_position(None if self.task == REGRESSION else classes, wanted)]
-
-    def sample(self, n_rows: int | None, seed: int) -> "TrainingTable":
-        """At most `n_rows` rows, drawn at random, since files are often sorted."""
-        if n_rows is None or n_rows >= len(self.y):
-            return self
-        rows = np.sort(np.random.default_rng(seed).choice(len(self.y), n_rows, replace=False))
-        note(f"Using {n_rows:,} of the {len(self.y):,} rows, drawn at random.")
-        return replace(
-            self,
-            **{n: getattr(self, n).iloc[rows].reset_index(drop=True) for n in ("X", "y", "hidden")},
-            groups=None if self.groups is None else self.groups[rows],
-            time=None if self.time is None else self.time[rows],
-        )
+        classes = list(self.data.target.class_counts)
+        return classes[positive_position(classes, wanted) or 0]
 
 
 def read_training_table(
-    table: Any, roles: Roles, options: ReadOptions | None = None
+    table: Any, roles: Roles, options: ReadOptions | None = None, seed: int = 0
 ) -> TrainingTable:
     """`table` is a path, a data frame, an Arrow table or a list of dicts."""
     options = options or ReadOptions()
     main = Table.open(table, options, [roles.target])
     second = open_hidden_file(roles.hidden_file, roles.hidden_sheet, options) if roles.key else None
     plan = Assignment.of(roles, main, second)
-    wanted = [plan.target, *plan.visible, *plan.hidden, *filter(None, [plan.time])]
-    is_quantity = roles.task == REGRESSION or roles.threshold is not None
-    main.reader.expect(plan.target, quantities=[plan.time, plan.target if is_quantity else None])
-    kinds = _kinds(main, [name for name in wanted if name in main.arrays], plan)
-    frame = main.read(kinds)
-    main.reader.give_notices()
-    if second and roles.key:
-        added = _kinds(second, [name for name in plan.hidden if name not in main.arrays], plan)
-        frame = pd.concat([frame, join_rows(main, second, roles.key, added)], axis=1)
-        kinds |= added
-
-    y, task = read_target(frame[plan.target].set_axis(main.rows), roles.task, roles.threshold)
-    _screen(frame, plan, kinds)
+    read = _read(main, second, plan, roles)
+    screen(read, plan)
+    X, schema = _side(main, read, plan.visible)
+    hidden, hidden_schema = _side(main, read, plan.hidden)
+    y, task, outcome = read_target(
+        main.cells(plan.target), *read[plan.target], roles.task, roles.threshold, [X, hidden]
+    )
     keys = {name: main.keys(name) for name in plan.group}
+    groups = group_keys(keys, main.rows, main.name) if keys else None
+    time, weight = (_quantity(main, read, plan, role) for role in ("time", "weight"))
+    kept = _rows_to_use(main, weight, roles.max_rows, seed)
+    parts = [X, y, hidden if plan.hidden else None, groups, time, weight]
+    *parts, weight = parts if len(kept) == len(y) else [pick_rows(part, kept) for part in parts]
+    data = TrainingData.of(*parts, sample_weight=weight, task=task)
+    data = replace(data, schema=schema, hidden_schema=hidden_schema)
+    examined = _examined(data, main, plan, kept)
+    declared = {n for n in read if n in main.arrays and Category.is_declared(main.cells(n))}
+    point_out_misreadings(read, plan, declared | plan.text)
+    against = plan.single.get("against")
     return TrainingTable(
         source=main.name,
-        X=_for_estimators(frame[plan.visible], kinds),
-        y=y,
-        hidden=_for_estimators(frame[plan.hidden], kinds),
-        groups=group_keys(keys, main.rows, main.name) if keys else None,
-        time=_times(main, frame[plan.time]) if plan.time else None,
-        task=task,
+        examined=examined,
+        target=plan.target,
+        outcome=outcome,
         threshold=roles.threshold,
         names=main.all_names,
-        kinds={name: kinds[name] for name in plan.visible + plan.hidden},
         missing=options.missing,
         left_out=plan.left_out,
+        blocks=plan.hidden_blocks(),
+        against=pick_rows(read[against][1].rename(against), kept) if against else None,
     )
 
 
-def _kinds(table: Table, names: list[str], plan: Assignment) -> dict[str, str]:
-    kinds = table.kinds(names, plan.text) | {n: FREE_TEXT for n in names if n in plan.free_text}
-    texts = [name for name in plan.hidden if kinds.get(name) == TEXT]
-    if prose := [n for n in texts if is_prose(table.reader.free_text(n, table.arrays[n]))]:
-        note(
-            f"Read the hidden {listed(prose)} as free text. For categories, pass ",
-            *(Option("text", prose), "."),
-        )
-    return kinds | dict.fromkeys(prose, FREE_TEXT)
+def _read(main: Table, second: Table | None, plan: Assignment, roles: Roles) -> Read:
+    others = [name for role, name in plan.single.items() if role != "key"]
+    wanted = list(dict.fromkeys([*plan.visible, *plan.hidden, *others]))
+    main.reader.target = plan.target
+    main.reader.quantities = {plan.single.get("time", ""), plan.single.get("weight", "")}
+    if roles.task == REGRESSION or roles.threshold is not None:
+        main.reader.quantities.add(plan.target)
+    columns = {plan.target: target_column(main.cells(plan.target), plan.text)}
+    columns |= main.columns(filter(main.arrays.__contains__, wanted), plan.text, plan.free_text)
+    for name in plan.insisted.intersection(plan.group):
+        if isinstance(column := columns[name], Category):
+            columns[name] = replace(column, public=True)
+    read = main.read(columns)
+    main.reader.give_notes()
+    if second and roles.key:
+        added = second.columns((n for n in wanted if n not in read), plan.text, plan.free_text)
+        read |= join_rows(main, second, roles.key, added)
+    return read
 
 
-def _for_estimators(frame: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
-    """Say what text is, lest an estimator take a category for a date or for prose."""
-    frame = frame.astype({name: "category" for name in frame if kinds[name] in (TEXT, VERBATIM)})
-    frame.attrs["free_text"] = [name for name in frame if kinds[name] == FREE_TEXT]
-    return frame
+def _side(table: Table, read: Read, names: list[str]) -> tuple[pd.DataFrame, Schema]:
+    frame = pd.DataFrame({name: read[name][1] for name in names}, pd.RangeIndex(len(table.rows)))
+    schema = Schema.of([read[name][0] for name in names], names)
+    return without_outliers(frame, schema, table.reader, table.rows)
 
 
-def _screen(frame: pd.DataFrame, plan: Assignment, kinds: dict[str, str]) -> None:
-    """Take empty columns, identifiers and prose that nobody asked for out of the plan."""
-    found: dict[str, list[str]] = {EMPTY: [], IDENTIFIER: [], PROSE: []}
-    for name in plan.visible + plan.hidden:
-        reason = reason_to_leave_out(frame[name])
-        if reason == EMPTY or (reason and name not in plan.insisted and kinds[name] != FREE_TEXT):
-            found[reason].append(name)
-            plan.left_out[name] = reason
-        elif kinds[name] in (TEXT, VERBATIM):
-            check_categories(frame[name], name in plan.text, name in plan.insisted)
-        elif frame[name].dtype == float and name not in plan.insisted:
-            check_numbers(frame[name])
-    for name in found[PROSE]:
-        note(
-            f"Left out {quoted(name)}: it holds free text. To learn from its words, pass ",
-            *(Option("free_text", name), "."),
-        )
-    if found[EMPTY]:
-        note(f"Left out {listed(found[EMPTY])}: no values.")
-    for name in found[IDENTIFIER]:
-        example = frame[name].dropna().iloc[0]
-        note(
-            f"Left out {quoted(name)}: it {IDENTIFIER}, with a new value in nearly every row "
-            f"(such as {quoted(cell_text(example))}). To keep it, pass ",
-            Option("use", name),
-            ".",
-        )
-    had_hidden = plan.hidden
-    plan.visible = [name for name in plan.visible if name not in plan.left_out]
-    plan.hidden = [name for name in plan.hidden if name not in plan.left_out]
-    if not plan.visible:
-        raise InputError(
-            "No column is left to predict from: each is the target, hidden or left out."
-        )
-    if had_hidden and not plan.hidden:
-        raise InputError(f"No hidden column is left: {listed(had_hidden)} cannot be used.")
+def _quantity(table: Table, read: Read, plan: Assignment, role: str) -> np.ndarray | None:
+    if (name := plan.single.get(role)) is None:
+        return None
+    column, values = read[name]
+    check_complete(values.to_numpy(), name, role, table.rows, table.name)
+    if not isinstance(column, Quantity if role == "time" else Number):
+        wanted = "numbers or dates" if role == "time" else "numbers"
+        found = listed(values.unique(), 3)
+        raise InputError(Option(role), f" needs {wanted}, but {quoted(name)} holds {found}.")
+    return values.to_numpy()
 
 
-def _times(table: Table, column: pd.Series) -> np.ndarray:
-    check_complete(column.to_numpy(), str(column.name), "time", table.rows, table.name)
-    if column.dtype == object:
-        raise InputError(
-            Option("time"),
-            f" needs numbers or dates, but {quoted(column.name)} holds "
-            f"{listed(column.unique(), 3)}.",
-        )
-    return column.to_numpy()
+def _rows_to_use(table: Table, weight: Any, most: int | None, seed: int) -> np.ndarray:
+    """Those with a weight, and at most so many. They are drawn, since files are often sorted."""
+    kept = np.arange(len(table.rows))
+    if weight is not None:
+        for at in np.flatnonzero(weight < 0)[:1]:
+            raise InputError(f"{table.name}, row {table.rows[at]}: a weight of {weight[at]:g}.")
+        if not len(kept := np.flatnonzero(weight)):
+            raise InputError(f"{table.name}: every row has the weight 0.")
+    if most is None or most >= len(kept):
+        return kept
+    note(f"Using {most:,} of the {len(kept):,} rows, drawn at random.")
+    return kept[np.sort(np.random.default_rng(seed).choice(len(kept), most, replace=False))]
+
+
+def _examined(data: TrainingData, table: Table, plan: Assignment, kept: np.ndarray) -> Examined:
+    """A visible column that names the subjects is left out, so that new rows need not have it."""
+    unused = {}
+    for name in [name for name in plan.left_out if name in table.arrays][:_UNUSED_TO_SCAN]:
+        with suppress(InputError):  # A column that is left out need not make sense.
+            unused[name] = table.identifiers(name)[kept]
+    examined = examine(data, find_groups=plan.find_groups, unused=unused, insisted=plan.insisted)
+    subjects, data = examined.subjects, examined.data
+    if not subjects or subjects.side != VISIBLE or subjects.column in plan.insisted:
+        return examined
+    plan.left_out[subjects.column] = "the groups"
+    others = [j for j, name in enumerate(plan.visible) if name != subjects.column]
+    plan.leave_out()
+    assert data.schema is not None
+    data = replace(data, X=data.X.iloc[:, others], schema=data.schema.pick(others))
+    return replace(examined, data=data)

@@ -14,10 +14,11 @@ import numpy as np
 import python_calamine as calamine
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
+from lupi.cells.arrays import mixed_array
 from lupi.cells.options import MAX_WORKBOOK_BYTES, ReadOptions
 from lupi.cells.spelling import MISSING_IN_TEXT, cell_text
 from lupi.messages import InputError, Note, listed, note, quoted
-from lupi.tables.batches import Batch, Source, mixed_array, text_batch
+from lupi.tables.batches import Batch, Source, text_batch
 from lupi.tables.layout import HEAD_ROWS, find_table
 from lupi.tables.names import Names
 

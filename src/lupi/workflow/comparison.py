@@ -1,10 +1,11 @@
 """`compare`, and its result, which prints and draws itself."""
 
+import logging
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,20 @@ from lupi.assessment.inference import check_test
 from lupi.assessment.result import Findings
 from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
+from lupi.cells.options import FrameOptions, ReadOptions, strings
+from lupi.columns.reading import read_labels
 from lupi.core.data import TrainingData
+from lupi.core.examining import examine
 from lupi.core.target import Target
 from lupi.core.task import check_task, infer_task, task_note
-from lupi.core.validation import count_rows
-from lupi.messages import InputError, Option, listed, quoted, warn
+from lupi.core.validation import as_pandas, count_rows
+from lupi.messages import InputError, Note, Option, listed, quoted, warn
 from lupi.model_selection.scoring import Scorer, scorer_for
 from lupi.model_selection.splits import is_own_cv
 from lupi.registry import REGRESSION
 from lupi.report import comparison_wording as wording
+from lupi.tables.roles import Roles
+from lupi.tables.training import TrainingTable, read_training_table
 
 DEFAULT_METHODS = ("auto", "lir", "rpr")
 
@@ -74,6 +80,8 @@ class Comparison(Findings):
     """
 
     _spell: Callable[[Option], str] = str
+    # The source, the target and the columns that were left out, if a table was read.
+    _table: dict[str, Any] = field(default_factory=dict)
 
     @property
     def warnings(self) -> list[str]:
@@ -119,7 +127,7 @@ class Comparison(Findings):
             "warnings": self.warnings,
             "notes": self.notes,
             "random_state": self.random_state,
-        }
+        } | self._table
 
     def to_html(
         self,
@@ -145,9 +153,13 @@ class Comparison(Findings):
         """
         from lupi.report.comparison_page import PAGE
 
-        return self._render(
-            PAGE, source=source, target=target, left_out=left_out, notices=notices, command=command
-        )
+        about = {"source": source, "target": target, "left_out": left_out}
+        about = {name: value or self._table.get(name) for name, value in about.items()}
+        return self._render(PAGE, **about, notices=notices, command=command)
+
+    def in_terms_of(self, spell: Callable[[Option], str]) -> Self:
+        """With the options in the warnings and notes spelled for another caller, as flags are."""
+        return replace(self, _spell=spell)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -167,16 +179,12 @@ class Comparison(Findings):
         return render_comparison(template, self, warnings=warnings, notes=notes, **values)
 
 
-def in_terms_of(result: Comparison, spell: Callable[[Option], str]) -> Comparison:
-    """The result with the options in its warnings and notes spelled for another caller."""
-    return replace(result, _spell=spell)
-
-
 def compare(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
-    hidden: Any,
+    hidden: Any = None,
+    target: str | None = None,
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
@@ -194,6 +202,7 @@ def compare(
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
     progress: bool | None = None,
+    **reading: Any,
 ) -> Comparison:
     """Measure whether training with hidden columns gives a better model on the visible ones.
 
@@ -202,9 +211,11 @@ def compare(
     hidden rows shuffled, and a ceiling, which sees the hidden columns at test time. The verdict is
     about that method alone, and rests on a two-sided 95% interval of its gain.
 
+    Give it `X`, `y` and `hidden`, or one table and the name of its `target`.
+
     Parameters
     ----------
-    X : data frame, array or sparse matrix with n_rows rows
+    X : data frame, array or sparse matrix with n_rows rows, or with `target` any table
         The visible columns. Text, categories, dates and missing cells are encoded for methods
         that need it, and dense columns are standardized. An array of more dimensions, such as
         images, keeps its shape for your own estimators that take raw frames, and is flattened for
@@ -213,14 +224,18 @@ def compare(
         Labels or numbers. None or NaN marks an unlabelled row.
     hidden : data frame, series, array or sparse matrix with n_rows rows
         The hidden columns. A row that is all missing has no hidden information.
+    target : str, optional
+        The column to predict. X is then a path or a frame, which is read as by `TableModel.fit`.
+        `hidden`, `groups`, `time` and `against` name columns of it.
     groups : array of shape (n_rows,), optional
-        Rows of one group, such as a patient, are never on both sides of a split.
+        Rows of one group, such as a patient, are never on both sides of a split. By default
+        repeated subjects are looked for. False takes the rows as independent.
     time : array of numbers or dates, of shape (n_rows,), optional
         Every training row is then earlier than every test row.
     sample_weight : array of shape (n_rows,), optional
         Sampling weights, for training and for scoring. Only their ratios matter.
     task : "classification" or "regression", optional
-        By default it is regression, with a note, if y holds fractions or numbers that do not recur.
+        By default it is regression, with a note, if y holds fractions or over ten whole numbers.
     methods : name, estimator, list of them, or dict of them by label, optional
         By default "auto", "lir" and "rpr".
         The verdict is about the first that uses hidden information. One that uses none, such as
@@ -261,6 +276,9 @@ def compare(
         Seeds the splits, the shuffle and every estimator without a seed of its own.
     progress : bool, optional
         Whether to show a progress bar. By default, long runs in a terminal or notebook do.
+    **reading
+        With `target`, the other keywords of `TableModel.fit`, such as `threshold` and `weight`.
+        Without it, `valid`: numbers that are real values, though they look like codes.
 
     Returns
     -------
@@ -269,18 +287,35 @@ def compare(
 
     Warns
     -----
-    UserWarning
+    Doubt
         For each reason to doubt the verdict, such as a visible column that gives the label away,
         too few rows to tell, or a control that gains too.
     """
     check_task(task)
-    kind = task or infer_task(y, [X, hidden])
-    data = TrainingData.of(X, y, hidden, groups, time, sample_weight=sample_weight, task=kind)
-    if len(data) < count_rows(X) and (is_own_cv(cv) or np.ndim(against)):
-        raise InputError(
-            *("Leave out the rows of weight 0: ", Option("cv"), " and ", Option("against")),
-            " go by the rows' positions.",
-        )
+    test = check_test(test)
+    notes: list[Note] = []
+    about, unread = {}, None
+    if target is None:
+        y, options = _labels(y, reading)
+        unread, notes = _unread(X, y, hidden, groups, time, sample_weight, task)
+        if len(unread) < count_rows(X) and (is_own_cv(cv) or np.ndim(against)):
+            raise InputError(
+                *("Leave out the rows of weight 0: ", Option("cv"), " and ", Option("against")),
+                " go by the rows' positions.",
+            )
+        examined = examine(unread.read(options), find_groups=groups is not False)
+    else:
+        if y is not None or sample_weight is not None:
+            raise TypeError("With target, the table has the outcomes, and weight names a column.")
+        named = {"target": target, "hidden": hidden, "time": time, "task": task}
+        named |= {} if groups is None else {"group": groups}
+        named |= {"against": against} if isinstance(against, str) else {}
+        table = _read_table(X, named | reading, random_state := _seed(random_state))
+        examined, X, positive = table.examined, table.data.X, table.positive_class(positive)
+        against = against if table.against is None else table.against
+        blocks = table.blocks if blocks is True else blocks
+        about = {"source": table.source, "target": table.target, "left_out": table.left_out}
+    data = examined.data
     if not data.has_hidden.any():
         raise ValueError("No row has hidden information, so there is nothing to compare.")
     scorer = scorer_for(data.target, scoring, positive)
@@ -288,7 +323,7 @@ def compare(
     question = Question(
         methods=_arms(_named_methods(methods, data.target.task, against is not None), fixed),
         scorer=scorer,
-        test=check_test(test),
+        test=test,
         cv=cv,
         labelled_curve=labelled_curve,
         hidden_curve=hidden_curve,
@@ -297,12 +332,39 @@ def compare(
         against_name=rival_name,
         seed=_seed(random_state),
     )
-    inferred = None if task else task_note("y", y, data.target.task)
-    notes = [inferred] if inferred else []
-    for each in notes:
-        warn(each)
-    findings = assess(data, question, notes, n_jobs=n_jobs, progress=progress)
-    return Comparison(**vars(findings))
+    findings = assess(examined, question, notes, unread=unread, n_jobs=n_jobs, progress=progress)
+    return Comparison(**vars(findings), _table=about)
+
+
+def _labels(y: Any, reading: dict[str, Any]) -> tuple[Any, ReadOptions]:
+    if y is None:
+        raise TypeError("compare takes X and y, or a table and the name of its target.")
+    for name in reading.keys() - {"valid"}:
+        raise TypeError(f"Unexpected keyword argument {name!r}. It may be one for target=.")
+    options = FrameOptions(valid=strings(reading.get("valid")), offered=("valid",))
+    return read_labels(as_pandas(y), options), options
+
+
+def _unread(
+    X: Any, y: Any, hidden: Any, groups: Any, time: Any, weight: Any, task: str | None
+) -> tuple[TrainingData, list[Note]]:
+    kind, groups = task or infer_task(y, [X, hidden]), None if groups is False else groups
+    data = TrainingData.of(X, y, hidden, groups, time, sample_weight=weight, task=kind)
+    if inferred := None if task else task_note("y", y, kind):
+        warn(inferred)
+    return data, [inferred] if inferred else []
+
+
+def _read_table(table: Any, keywords: dict[str, Any], seed: int) -> TrainingTable:
+    roles, options = Roles.among(**keywords)
+    if not roles.hidden and roles.hidden_file is None:
+        raise InputError(
+            *("Name the hidden columns with ", Option("hidden"), ", or their file with "),
+            *(Option("hidden_file"), "."),
+        )
+    read = read_training_table(table, roles, options, seed)
+    logging.getLogger("lupi").info(read.summary())
+    return read
 
 
 def _named_methods(methods: Any, task: str, with_against: bool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import os
 import textwrap
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lupi import registry
 from lupi.assessment.coefficients import linear_coefficients
 from lupi.messages import counted, listed, quoted
 from lupi.persistence.archive import read_header
+from lupi.persistence.contents import training_rows
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.links import Link
@@ -25,8 +27,37 @@ _LABEL_WIDTH = 12
 _MOST_COLUMNS, _MOST_OUTPUTS = 60, 6
 
 
-def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Values that strict JSON can hold. A model that Python saved has no table to describe."""
+@dataclass(frozen=True, repr=False)
+class Description:
+    """The result of `describe`."""
+
+    _facts: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as plain values that strict JSON can hold."""
+        return self._facts
+
+    def to_text(self, *, in_full: bool = True) -> str:
+        """`in_full` adds the columns, and any coefficients."""
+        return _as_text(self._facts, in_full)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+def describe(path: str | os.PathLike[str]) -> Description:
+    """What a model file holds, as ``lupi inspect`` shows it.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Description
+        The method, what it was trained on, the columns that it needs, any coefficients, and the
+        number of "training_rows" that the file holds.
+    """
     header, model = read_header(path), load(path)
     estimator = model.estimator_ if isinstance(model, TableModel) else model
     facts = {
@@ -42,9 +73,8 @@ def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         "summary": estimator.summary().reset_index().to_dict("records")
         if hasattr(estimator, "summary")
         else None,
-        "coefficients": linear_coefficients(model.predictor_)
-        if hasattr(model, "predictor_")
-        else None,
+        "coefficients": linear_coefficients(model.predictor_),
+        "training_rows": training_rows(model.predictor_),
     }
     if isinstance(model, TableModel):
         facts |= {
@@ -63,7 +93,7 @@ def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
             "held_out_error": _held_out_error(model.predictor_.link),
             "cutoff": _cutoff(model),
         }
-    return json.loads(json.dumps(facts, default=_plain), parse_constant=str)
+    return Description(json.loads(json.dumps(facts, default=_plain), parse_constant=str))
 
 
 def _held_out_error(link: Link) -> dict[str, float] | None:
@@ -96,8 +126,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
-def as_text(facts: dict[str, Any], *, in_full: bool, rest: str = "the JSON lists") -> str:
-    """`rest` says where the columns are that a long list leaves out."""
+def _as_text(facts: dict[str, Any], in_full: bool) -> str:
     fields = {
         "File": f"{facts['file']} ({facts['bytes']:,} bytes, lupi {facts['lupi_version']})",
         "Method": facts["method"],
@@ -109,6 +138,8 @@ def as_text(facts: dict[str, Any], *, in_full: bool, rest: str = "the JSON lists
             "Parameters": _settings(facts["parameters"]),
             "Classes": listed(facts["classes"], 30),
         }
+    if count := facts["training_rows"]:
+        fields["Holds"] = f"{counted(count, 'training row')}, which anyone with the file can read"
     parts = ["\n".join(_field(label, text) for label, text in fields.items() if text)]
     if in_full and facts["summary"]:
         students = pd.DataFrame(facts["summary"]).to_string(
@@ -116,10 +147,10 @@ def as_text(facts: dict[str, Any], *, in_full: bool, rest: str = "the JSON lists
         )
         parts.append("The model averages these:\n" + textwrap.indent(students, "  "))
     if in_full and "target" in facts:
-        parts.append(_column_list("Columns that prediction needs", facts["columns"], rest))
-        parts.append(_column_list("Hidden columns", facts["hidden_columns"], rest))
+        parts.append(_column_list("Columns that prediction needs", facts["columns"]))
+        parts.append(_column_list("Hidden columns", facts["hidden_columns"]))
     if in_full and facts["coefficients"]:
-        parts.append(_coefficient_list(facts["coefficients"], rest))
+        parts.append(_coefficient_list(facts["coefficients"]))
     return "\n\n".join(filter(None, parts))
 
 
@@ -164,7 +195,7 @@ def _cutoff_text(cutoff: dict[str, Any]) -> str:
     return text + (f" On held-out rows: {', '.join(reached)}." if reached else "")
 
 
-def _coefficient_list(linear: dict[str, Any], rest: str) -> str:
+def _coefficient_list(linear: dict[str, Any]) -> str:
     def name(term: dict[str, Any]) -> str:
         level = "" if term["level"] is None else f" = {term['level']}"
         return term["column"] + level + (f" (a {term['unit']})" if term["unit"] else "")
@@ -177,7 +208,7 @@ def _coefficient_list(linear: dict[str, Any], rest: str) -> str:
     cells = [[label, *map("{:+.4g}".format, values[:_MOST_OUTPUTS])] for label, values in rows]
     lines = [aligned([["", *outputs[:_MOST_OUTPUTS]], *cells])]
     if len(terms) > _MOST_COLUMNS or len(outputs) > _MOST_OUTPUTS:
-        lines.append(f"and more, which {rest}")
+        lines.append("and more, which --json lists")
     scale = "prediction" if linear["scale"] == "number" else linear["scale"]
     title = f"Coefficients: the change in the {scale} for one unit of a column, or for a category:"
     return "\n".join([title, textwrap.indent("\n".join(lines), "  ")])
@@ -200,18 +231,18 @@ def _field(label: str, text: str) -> str:
     )
 
 
-def _column_list(title: str, columns: dict[str, dict[str, Any]], rest: str) -> str:
+def _column_list(title: str, columns: dict[str, dict[str, Any]]) -> str:
     shown = list(columns)[:_MOST_COLUMNS]
     width = max(map(len, shown), default=0)
     lines = [f"  {printable(name):{width}}  {_values(columns[name])}" for name in shown]
     if len(columns) > len(shown):
-        lines.append(f"  and {len(columns) - len(shown):,} more, which {rest}")
+        lines.append(f"  and {len(columns) - len(shown):,} more, which --json lists")
     return "\n".join([f"{title}:", *lines]) if lines else ""
 
 
 def _values(column: dict[str, Any]) -> str:
     if "range" in column:
-        return "number  {:g} to {:g}".format(*column["range"])
+        return "{:8}  {:g} to {:g}".format(column["kind"], *column["range"])
     return (
-        f"text    {listed(column['categories'], 6)}" if "categories" in column else column["kind"]
+        f"category  {listed(column['categories'], 6)}" if "categories" in column else column["kind"]
     )

@@ -31,7 +31,9 @@ from lupi.workflow.fitted import (
     fitted_predictor,
     positive_of,
     read_whole,
+    reads_cells,
 )
+from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.table_model import TableModel
 
 _AIMS = {"sensitivity": "recall", "specificity": "specificity"}
@@ -190,21 +192,6 @@ def evaluate(
         raise TypeError("Pass only one of y and target, and only one of groups and group.")
     y, groups = reading.pop("target", y), reading.pop("group", groups)
     options = ReadOptions.of(**reading)
-    return evaluate_table(model, X, y, options, groups, by, cutoff, positive, level, sample_weight)
-
-
-def evaluate_table(
-    model: Any,
-    X: Any,
-    y: Any,
-    options: ReadOptions,
-    groups: Any,
-    by: Any,
-    cutoff: float | None,
-    positive: Any,
-    level: float | None,
-    sample_weight: Any = None,
-) -> Evaluation:
     predictor = fitted_predictor(model)
     position = known_positive(predictor, positive_of(model, positive))
     predictor = with_cutoff(predictor, position, cutoff)
@@ -223,7 +210,9 @@ def evaluate_table(
     n_units, drift = int(outcomes.units.max()) + 1, None
     if isinstance(model, TableModel):
         profiles, count = getattr(model, "profile_", {}), len(table.rows) * n_units // len(known)
-        drift = find_drift(table.X, model.columns_, profiles, model.n_rows_, count)
+        drift = find_drift(
+            table.X, model.schema_.by_name, model.columns_, profiles, model.n_rows_, count
+        )
     return Evaluation(
         task=link.task,
         scores=(scores := outcomes.scores(position)),
@@ -287,8 +276,10 @@ def _read(
 ) -> WholeTable:
     """The table with its outcomes, groups, subgroups and weights, named or given."""
     by = as_pandas(by)
-    if isinstance(model, TableModel):
-        target = model.target_ if y is None else y if isinstance(y, str) else None
+    if y is None and (y := getattr(model, "target_", None)) is None:
+        raise InputError("The model knows no target's name. Name it with ", Option("target"), ".")
+    if reads_cells(model, X):
+        target = y if isinstance(y, str) else None
         n_given = len(X) if hasattr(X, "shape") or isinstance(X, list) else None
         group_names, by_names = _names(groups, n_given), _names(by, n_given)
         named, weight = (weight, None) if isinstance(weight, str) else (None, weight)
@@ -296,11 +287,12 @@ def _read(
             model, X, options, target=target, group=group_names, by=by_names, weight=named
         )
         if target is None:
-            table = replace(table, y=model._outcomes(y, len(table.rows)))
+            table = replace(
+                table,
+                y=TablePredictor.of(model).outcomes(pd.DataFrame(as_pandas(y)), len(table.rows)),
+            )
         groups, by = None if group_names else groups, None if by_names else by
     else:
-        if y is None:
-            raise ValueError("Pass the outcomes as y. Only a TableModel knows its target's name.")
         table, X = read_whole(model, X, options), as_table(X)
         y, groups, by, weight = (_columns(X, values) for values in (y, groups, by, weight))
         table = replace(table, y=_given("y", y, table).iloc[:, 0].to_numpy())

@@ -1,7 +1,7 @@
 """`explain`, and its result, which prints and draws itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from lupi.assessment.explanation import Contributions, game_of
 from lupi.assessment.shapley import BACKGROUND_ROWS, representative, shapley_values
-from lupi.cells.options import ReadOptions
+from lupi.cells.options import ReadOptions, strings
 from lupi.core.data import pick_rows
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.predictors.predictor import Predictor
 from lupi.registry import REGRESSION
 from lupi.report import explanation_wording as wording
 from lupi.solvers.arrays import Floats, dense, is_sparse
-from lupi.workflow.fitted import WholeTable, class_ranks, fitted_predictor, positive_of, read_whole
-from lupi.workflow.table_model import beside_kept
+from lupi.workflow.fitted import class_ranks, fitted_predictor, positive_of, read_whole
+from lupi.workflow.prediction import beside_kept
 
 _FEWEST_ROWS = 20
 
@@ -48,6 +48,15 @@ class Explanation(Contributions):
     exact : bool
         Whether every coalition of columns was tried. Otherwise orders of the columns were sampled.
     """
+
+    _kept: dict[str, Any] = field(default_factory=dict)
+
+    def to_arrow(self) -> pa.Table:
+        """Each row's kept columns, the baseline, each column's contribution, and their sum."""
+        outputs = {"baseline": np.full(len(self.predictions), self.baseline)}
+        outputs |= {f"contribution_{name}": c.to_numpy() for name, c in self.contributions.items()}
+        total = "prediction" if self.scale == "number" else self.scale
+        return beside_kept(self._kept, outputs | {total: self.predictions.to_numpy()})
 
     def to_text(self) -> str:
         """The ranking of the columns."""
@@ -91,6 +100,8 @@ def explain(
     *,
     background: Any = None,
     positive: Any = None,
+    keep: Any = None,
+    max_rows: int | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -110,6 +121,10 @@ def explain(
         Of more than 100, those at evenly spaced ranks of the prediction are used.
     positive : label, optional
         The class whose probability is explained. By default the model's, or else the last.
+    keep : list of str, optional
+        Columns of a file, or of a `TableModel`'s table, for `to_arrow` to copy.
+    max_rows : int, optional
+        Explain at most so many rows, drawn at random.
     random_state : int, default=0
         Seeds the orders of the columns.
     n_jobs : int, optional
@@ -131,25 +146,16 @@ def explain(
     >>> set(explain(PlainRegressor().fit(X, y), X).importance.index[:2]) == {"bmi", "s5"}
     True
     """
-    options = ReadOptions.of(**reading)
-    fitted_predictor(model)
-    table = read_whole(model, X, options)
-    ordinary = None if background is None else read_whole(model, background, options)
-    index = X.index if isinstance(X, pd.DataFrame) and len(X) == len(table.rows) else None
-    return explain_table(model, table, ordinary, positive, random_state, n_jobs, progress, index)
-
-
-def explain_table(
-    model: Any,
-    table: WholeTable,
-    background: WholeTable | None,
-    positive: Any,
-    random_state: int,
-    n_jobs: int | None,
-    progress: bool | None = None,
-    index: Any = None,
-) -> Explanation:
-    predictor, X = fitted_predictor(model), table.X
+    options, predictor = ReadOptions.of(**reading), fitted_predictor(model)
+    table = read_whole(model, X, options, keep=None if keep is None else strings(keep))
+    if background is not None:
+        # As with a second file in training, the options about rows and sheets are the first's.
+        shared = replace(options, sheet=None, header_row=None, skip_rows=())
+        background = read_whole(model, background, shared)
+    if max_rows and max_rows < len(table.rows):
+        table = table.sample(max_rows, random_state)
+    index = X.index[table.rows - 1] if isinstance(X, pd.DataFrame) else None
+    X = table.X
     position = _class_to_explain(predictor, positive_of(model, positive))
     if background is None and X.shape[0] < _FEWEST_ROWS:
         raise InputError(
@@ -192,15 +198,8 @@ def explain_table(
         source=table.source,
         target=getattr(model, "target_", None),
         random_state=random_state,
+        _kept=table.kept,
     )
-
-
-def contributions_table(result: Explanation, kept: dict[str, Any]) -> pa.Table:
-    """The kept columns, the baseline, each column's contribution, and their sum."""
-    outputs = {"baseline": np.full(len(result.predictions), result.baseline)}
-    outputs |= {f"contribution_{name}": c.to_numpy() for name, c in result.contributions.items()}
-    total = "prediction" if result.scale == "number" else result.scale
-    return beside_kept(kept, outputs | {total: result.predictions.to_numpy()})
 
 
 def _class_to_explain(predictor: Predictor, position: int | None) -> int | None:

@@ -14,12 +14,12 @@ from lupi.cells.options import ReadOptions
 from lupi.core.base import HiddenEstimator
 from lupi.core.data import pick_rows
 from lupi.core.parts import predictor_of
-from lupi.core.validation import as_pandas
+from lupi.core.validation import as_pandas, by_name
 from lupi.messages import note
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, is_sparse
-from lupi.tables.frames import to_frame
 from lupi.workflow.cutoff import positive_position
+from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.table_model import TableModel
 
 
@@ -27,7 +27,7 @@ from lupi.workflow.table_model import TableModel
 class WholeTable:
     """New rows, all at once. `X` is what the predictor takes, and `rows` are numbers for messages.
 
-    The other fields are those of `NewRows`, and are filled only from a `TableModel`'s table.
+    The other fields are those of `NewRows`, and are filled only if its cells were read.
     """
 
     source: str | None
@@ -57,7 +57,7 @@ def fitted_predictor(model: Any) -> Predictor:
 
 def positive_of(model: Any, wanted: Any) -> int | None:
     if isinstance(model, TableModel):
-        return model._positive(wanted)
+        return TablePredictor.of(model).positive(wanted)
     return positive_position(getattr(model, "classes_", None), wanted)
 
 
@@ -69,18 +69,22 @@ def class_ranks(predictor: Predictor, scores: Any) -> Floats:
     return np.column_stack([-decision, decision]) if decision.ndim == 1 else decision
 
 
+def reads_cells(model: Any, table: Any) -> bool:
+    """Whether the table is read as a file is. Otherwise the model takes it as it does in `fit`."""
+    return isinstance(model, TableModel) or isinstance(table, str | os.PathLike)
+
+
 def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> WholeTable:
-    """`columns` are those that a `TableModel` reads besides the visible ones."""
-    if not isinstance(model, TableModel):
-        if isinstance(table, str | os.PathLike) or options != ReadOptions():
-            raise TypeError(
-                f"Only a TableModel reads files. Give a {type(model).__name__} its X as in fit."
-            )
+    """`columns` are those that are read besides the visible ones."""
+    if not reads_cells(model, table):
+        if options != ReadOptions():
+            raise TypeError(f"Give a {type(model).__name__} a path, or its X as in fit.")
         if isinstance(model, HiddenEstimator) and model.predictor_.n_columns is None:
             raise ValueError(f"This is for models of a table, which {type(model).__name__} is not.")
         X = _as_in_fit(model, as_table(table))
         return WholeTable(None, X, np.arange(1, X.shape[0] + 1))
-    batches = list(model._read(table, options, **columns))
+    served = TablePredictor.of(model)
+    batches = list(served.read(table, options, **columns))
     first, rows = batches[0], np.concatenate([batch.rows for batch in batches])
 
     def joined(part: str, name: str | None = None) -> Any:
@@ -89,7 +93,7 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
 
     return WholeTable(
         source=first.source if isinstance(table, str | os.PathLike) else None,
-        X=to_frame({name: joined("values", name) for name in first.values}, len(rows)),
+        X=served.table({name: joined("values", name) for name in first.values}, rows),
         rows=rows,
         y=joined("y"),
         groups=joined("groups"),
@@ -102,6 +106,7 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
 def as_table(table: Any) -> Any:
     """A pandas frame, an array or a sparse matrix."""
     table = as_pandas(table)
+    table = table.to_dict() if isinstance(table, pd.Series) else table
     if isinstance(table, Mapping):
         columns = all(map(pd.api.types.is_list_like, table.values()))
         return pd.DataFrame(table if columns else [table])
@@ -113,9 +118,7 @@ def as_table(table: Any) -> Any:
 
 def _as_in_fit(model: Any, X: Any) -> Any:
     """A frame may have further columns, such as the outcomes or the sites."""
-    names = list(getattr(model, "feature_names_in_", ()))
-    if names and isinstance(X, pd.DataFrame) and set(names) <= set(X.columns):
-        X = X[names]
+    X = by_name(X, getattr(model, "feature_names_in_", None))
     if isinstance(model, HiddenEstimator):
         return model._check_X(X, reset=False)
     if len(getattr(X, "shape", ())) != 2:

@@ -1,6 +1,7 @@
 """Saving and loading a model."""
 
 import os
+from importlib import import_module
 from typing import Any
 
 from lupi import registry
@@ -54,9 +55,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     return archive.read(path, Records(_find_class))
 
 
+def fitted_model(model: Any) -> Any:
+    """The model itself, or the one in the file at this path."""
+    return load(model) if isinstance(model, str | os.PathLike) else model
+
+
 def _find_class(name: str) -> Any:
     if name == "TableModel":
-        from lupi.workflow.table_model import TableModel  # The readers are slow to import.
-
-        return TableModel
+        return import_module("lupi.workflow.table_model").TableModel
     return registry.estimator_class(name) if name in registry.ESTIMATORS else None

@@ -1,17 +1,12 @@
 """Exporting a model to ONNX."""
 
-import warnings
-from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lupi import registry
-from lupi.cells.options import ReadOptions
-from lupi.cells.spelling import MISSING_IN_TEXT
 from lupi.extras import require
-from lupi.tables.new_rows import read_new_rows
+from lupi.messages import counted, note
+from lupi.persistence.contents import training_rows
 from lupi.workflow.fitted import fitted_predictor
-from lupi.workflow.table_model import TableModel
 
 if TYPE_CHECKING:
     import onnx
@@ -46,24 +41,9 @@ def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
     require("onnx", extra="onnx", purpose="Export")
     from lupi.persistence.onnx import as_onnx
 
+    method = registry.method_name(getattr(model, "estimator_", model))
     predictor = fitted_predictor(model)
-    level = predictor.level(level)
-    if not isinstance(model, TableModel):
-        return as_onnx(predictor, type(model).__name__, {}, level=level)
-    numbers = []
-    for word in model.missing_:
-        with suppress(ValueError):
-            numbers.append(float(word.replace(",", ".")))
-    spellings = {n: _spellings(model, n) for n, c in model.columns_.items() if "categories" in c}
-    name = f"This {registry.method_name(model.estimator_)} model"
-    return as_onnx(predictor, name, spellings, numbers, level)
-
-
-def _spellings(model: TableModel, name: str) -> dict[str, str | None]:
-    """How the model reads the usual spellings of a column's categories, and of a missing cell."""
-    words = [*model.columns_[name]["categories"], *MISSING_IN_TEXT, *model.missing_]
-    spelt = sorted({f(word) for word in words for f in (str, str.lower, str.upper, str.title)})
-    trained = replace(model._trained_columns(), visible={name: model.columns_[name]})
-    with warnings.catch_warnings(action="ignore"):
-        batches = read_new_rows({name: spelt}, trained, ReadOptions())
-        return dict(zip(spelt, (cell for b in batches for cell in b.values[name]), strict=True))
+    graph = as_onnx(predictor, f"This {method} model", predictor.level(level))
+    if count := training_rows(predictor):
+        note(f"The graph holds {counted(count, 'training row')}, which anyone with it can read.")
+    return graph

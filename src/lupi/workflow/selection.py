@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lupi.auto.selection import choose_rows
+from lupi.cells.options import FrameOptions
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
 from lupi.core.task import check_task, infer_task
@@ -62,7 +63,7 @@ def select(
     labelled = ~pd.isna(labels)
     if not (left := int(np.sum(~labelled))):
         raise InputError("No row is without a label, so there is nothing to choose from.")
-    data = TrainingData.of(X, np.zeros(n_rows), hidden, task=REGRESSION)
+    data = TrainingData.of(X, np.zeros(n_rows), hidden, task=REGRESSION).read(FrameOptions())
     target = None
     if len(pd.unique(labels[labelled])) > 1:
         target = Target.of(labels, task or infer_task(y, [data.X, data.hidden]))

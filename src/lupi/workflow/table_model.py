@@ -1,38 +1,34 @@
 """A model together with the way in which its table was read."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.assessment.drift import profile
-from lupi.cells.options import ReadOptions, strings
+from lupi.cells.options import ReadOptions
+from lupi.columns.column import Column
+from lupi.columns.schema import Schema
 from lupi.core.base import all_or_nothing
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
-from lupi.core.encoding import FrameEncoder
 from lupi.core.validation import as_pandas
-from lupi.messages import InputError, Option, counted, listed, note
+from lupi.messages import InputError, Option, counted, note
 from lupi.model_selection.tuning import tune
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.terms import Linear
-from lupi.tables.matching import describe_columns
-from lupi.tables.new_rows import NewRows, TrainedColumns, read_new_rows
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow import cutoff as cutoffs
+from lupi.workflow.prediction import TablePredictor, joined_outcomes
 from lupi.workflow.training import Trained, configured, is_for_numbers, thread_limit
 
 AnyTable: TypeAlias = Any
@@ -45,7 +41,7 @@ class TableModel(BaseEstimator):
 
     It keeps each column's name and type, so that new rows are read as the training rows were. A
     table is a path, a pandas or polars data frame, an Arrow table or a list of dicts. All are read
-    by the rules of the command line, whose notices come as warnings.
+    by the rules of the command line, whose notes come as warnings.
 
     Parameters
     ----------
@@ -85,7 +81,8 @@ class TableModel(BaseEstimator):
         For each visible column, its share of missing cells and its deciles or its categories'
         shares, by which `evaluate` finds drift.
     columns_, hidden_columns_ : dict
-        For each column its "kind", and its "range" or "categories" in training.
+        For each column its "kind", and its "range" in training or the "categories" that more than
+        one row or subject had. A hidden column has those only if the model reads it.
     left_out_ : dict
         The reason for each column that was not used.
     estimator_ : estimator
@@ -115,7 +112,7 @@ class TableModel(BaseEstimator):
         *("classes_", "columns_", "hidden_columns_", "left_out_", "estimator_", "encoder_"),
         *("best_params_", "target_", "threshold_", "table_columns_", "missing_"),
         *("n_rows_", "n_hidden_rows_", "class_counts_", "target_summary_"),
-        *("cutoff_", "held_out_", "profile_"),
+        *("cutoff_", "held_out_", "profile_", "schema_"),
     )
 
     def __init__(
@@ -151,8 +148,9 @@ class TableModel(BaseEstimator):
         hidden: ColumnNames = (),
         threshold: float | None = None,
         task: str | None = None,
-        group: ColumnNames | None = None,
+        group: ColumnNames | bool | None = None,
         time: str | None = None,
+        weight: str | None = None,
         ignore: ColumnNames = (),
         use: ColumnNames = (),
         text: ColumnNames = (),
@@ -160,6 +158,7 @@ class TableModel(BaseEstimator):
         hidden_file: AnyTable = None,
         hidden_sheet: str | None = None,
         key: str | None = None,
+        max_rows: int | None = None,
         missing: ColumnNames = (),
         **reading: Any,
     ) -> Self:
@@ -177,11 +176,14 @@ class TableModel(BaseEstimator):
         threshold : float, optional
             Turns a numeric target into two classes.
         task : {"classification", "regression"}, optional
-            By default a target that looks like a measurement is a regression.
+            By default fractions, and more than ten different whole numbers, are a regression.
         group : list of str, optional
-            Tuning keeps together the rows that agree in these columns.
+            Tuning keeps together the rows that agree in these columns. By default repeated subjects
+            are looked for. False takes the rows as independent.
         time : str, optional
             A column by which tuning tests on later rows only.
+        weight : str, optional
+            A column of sampling weights.
         ignore : list of str
             Columns to leave out.
         use : list of str
@@ -192,32 +194,37 @@ class TableModel(BaseEstimator):
             Columns of prose to learn from. Hidden prose is recognized without this.
         hidden_file, hidden_sheet, key : optional
             A second table with hidden columns, its sheet, and the column that joins the two.
+        max_rows : int, optional
+            Use at most so many rows, drawn at random.
         missing : list of str
             Further spellings of a missing value, such as "-999".
         **reading
             What a file leaves open: `separator`, `decimal`, `dates`, `encoding`, `sheet`,
-            `no_header`, `header_row`, `skip_rows` and `pad_rows`, as on the command line.
+            `no_header`, `header_row`, `skip_rows`, `pad_rows` and `valid`, as on the command line.
         """
         for name in reading.keys() & {*cutoffs.RULES, "positive"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
-        roles = Roles(
-            target=str(target),
-            hidden=strings(hidden),
+        roles, options = Roles.among(
+            target=target,
+            hidden=hidden,
             threshold=threshold,
             task=task or (registry.REGRESSION if is_for_numbers(self.method) else None),
-            group=strings(group),
+            group=group,
             time=time,
-            ignore=strings(ignore),
-            use=strings(use),
-            text=strings(text),
-            free_text=strings(free_text),
+            weight=weight,
+            ignore=ignore,
+            use=use,
+            text=text,
+            free_text=free_text,
             hidden_file=hidden_file,
             hidden_sheet=hidden_sheet,
             key=key,
+            max_rows=max_rows,
+            missing=missing,
+            **reading,
         )
-        options = ReadOptions.of(missing=missing, **reading)
         with all_or_nothing(self):
-            return self._fit_dataset(read_training_table(table, roles, options))
+            return self._fit_table(read_training_table(table, roles, options, self.random_state))
 
     def predict(
         self,
@@ -234,9 +241,9 @@ class TableModel(BaseEstimator):
         `cutoff` overrides the model's own, and `positive` the class that it is about. `reading`
         takes `missing` and the other keywords of `fit` about reading a file.
         """
-        batches = self._read(table, ReadOptions.of(**reading), use_hidden=use_hidden)
-        predictor = self._deciding(cutoff, positive)
-        return np.concatenate([self._answers(predictor, b, use_hidden)[0] for b in batches])
+        served = self._served().with_cutoff(cutoff, positive)
+        batches = served.read(table, ReadOptions.of(**reading), use_hidden=use_hidden)
+        return np.concatenate([served.answers(batch, use_hidden)[0] for batch in batches])
 
     @available_if(lambda self: not self._predicts_numbers())
     def predict_proba(
@@ -246,8 +253,9 @@ class TableModel(BaseEstimator):
 
         A method that has only scores gets them from a softmax, scaled on held-out training rows.
         """
-        batches = self._read(table, ReadOptions.of(**reading), use_hidden=use_hidden)
-        return np.concatenate([self._probabilities(batch, use_hidden) for batch in batches])
+        served = self._served()
+        batches = served.read(table, ReadOptions.of(**reading), use_hidden=use_hidden)
+        return np.concatenate([served.probabilities(batch, use_hidden) for batch in batches])
 
     def predict_interval(self, table: AnyTable, level: float = 0.9, **reading: Any) -> np.ndarray:
         """For a model of numbers, a lower and an upper bound for each row.
@@ -255,17 +263,25 @@ class TableModel(BaseEstimator):
         They hold the true number in about a share `level` of new rows. They are conformal, from
         the errors on held-out training rows, and wider at predictions where those were larger.
         """
-        batches = self._read(table, ReadOptions.of(**reading))
-        return np.concatenate([self._interval(batch, level) for batch in batches])
+        served = self._served()
+        batches = served.read(table, ReadOptions.of(**reading))
+        return np.concatenate([served.interval(batch, level) for batch in batches])
 
     def score(self, table: AnyTable, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy, or for numbers R2, on the rows that have an outcome.
 
         Without `y`, the outcomes are in the table's target column.
         """
-        batches = list(self._read(table, ReadOptions(), target=self.target_ if y is None else None))
-        predicted = np.concatenate([self._answers(self.predictor_, b)[0] for b in batches])
-        truth = _joined_outcomes(batches) if y is None else self._outcomes(y, len(predicted))
+        served = self._served()
+        batches = list(
+            served.read(table, ReadOptions(), target=self.target_ if y is None else None)
+        )
+        predicted = np.concatenate([served.answers(batch)[0] for batch in batches])
+        truth = (
+            joined_outcomes(batches)
+            if y is None
+            else served.outcomes(pd.DataFrame(as_pandas(y)), len(predicted))
+        )
         if not (known := ~pd.isna(truth)).any():
             raise ValueError("No row has an outcome to score against.")
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
@@ -285,18 +301,24 @@ class TableModel(BaseEstimator):
             return self.predictor_.classes is None
         return is_for_numbers(self.method)
 
-    def _fit_dataset(self, table: TrainingTable) -> Self:
-        estimator = configured(self.method, self.params or {}, table.task)
+    def _served(self) -> TablePredictor:
+        if not hasattr(self, "schema_"):
+            check_is_fitted(self, "schema_")
+        return TablePredictor.of(self)
+
+    def _fit_table(self, table: TrainingTable) -> Self:
+        data = table.data
+        estimator = configured(self.method, self.params or {}, data.target.task)
         rule = cutoffs.CutoffRule.of(**{name: getattr(self, name) for name in cutoffs.RULES})
-        if Capabilities.of(estimator).hidden and not table.hidden.shape[1]:
+        if Capabilities.of(estimator).hidden and data.hidden is None:
             if "use_hidden" not in estimator.get_params():
                 raise InputError(
                     *("This method needs hidden columns. Name them with ", Option("hidden")),
                     ", or choose the method auto or plain, which also work without.",
                 )
             estimator.set_params(use_hidden=False)
-        hidden = table.hidden if Capabilities.of(estimator).hidden else None
-        data = TrainingData.of(table.X, table.y, hidden, table.groups, table.time, task=table.task)
+        if not Capabilities.of(estimator).hidden:
+            data = replace(data, hidden=None)
         classes = data.target.classes
         positive = cutoffs.positive_position(classes, self.positive, table.threshold)
         if rule:
@@ -326,150 +348,32 @@ class TableModel(BaseEstimator):
                 "The methods auto and distillation learn from them."
             )
         self.estimator_ = tuned.estimator
-        self.encoder_ = None if tuned.encoder is None else FrameEncoder.of(tuned.encoder)
-        self.best_params_ = tuned.params
-        self._record(table, data)
+        self.encoder_, self.best_params_ = tuned.encoder, tuned.params
+        self._record(table, grouped)
         return self
 
     def _record(self, table: TrainingTable, data: TrainingData) -> None:
         """Keep what the training table was like."""
-        self.class_counts_, self.target_summary_ = [], None
-        if data.target.classes is None:
-            self.target_summary_ = table.y.agg(["count", "mean", "std", "min", "max"]).to_dict()
-        else:
+        self.class_counts_ = list(data.target.class_counts.values())
+        self.target_summary_ = data.target.summary
+        if self.class_counts_:
             self.classes_ = self.estimator_.classes_
-            self.class_counts_ = np.bincount(data.target.values[data.labelled]).tolist()
         self.n_rows_, self.n_hidden_rows_ = len(data), int(data.has_hidden.sum())
-        self.target_, self.threshold_ = str(table.y.name), table.threshold
-        self.columns_ = describe_columns(table.X, table.kinds)
-        self.hidden_columns_ = describe_columns(table.hidden, table.kinds)
+        self.target_, self.threshold_ = table.target, table.threshold
         self.table_columns_, self.left_out_ = table.names, table.left_out
         self.missing_ = list(table.missing)
-        self.profile_ = {n: profile(table.X[n], facts) for n, facts in self.columns_.items()}
-
-    def _positive(self, wanted: Any = None) -> int | None:
-        """The position of the class that is named, or else of the model's positive class."""
-        wanted = self.positive if wanted is None else wanted
-        return cutoffs.positive_position(self.predictor_.classes, wanted, self.threshold_)
-
-    def _deciding(self, cutoff: float | None, positive: Any) -> Predictor:
-        if cutoff is None and positive is not None:
-            raise InputError(Option("positive"), " changes nothing without ", Option("cutoff"), ".")
-        if cutoff is None:
-            return self.predictor_
-        return cutoffs.with_cutoff(self.predictor_, self._positive(positive), cutoff)
-
-    def _predictions(
-        self,
-        table: AnyTable,
-        options: ReadOptions,
-        keep: Sequence[str] = (),
-        *,
-        use_hidden: bool = False,
-        cutoff: float | None = None,
-        positive: Any = None,
-        interval: float | None = None,
-    ) -> Iterator[pa.Table]:
-        """Batches of the kept columns, the prediction, and its probabilities or its interval."""
-        predictor = self._deciding(cutoff, positive)
-        for batch in self._read(table, options, use_hidden=use_hidden, keep=keep):
-            predicted, probabilities = self._answers(predictor, batch, use_hidden)
-            outputs = {"prediction": predicted.tolist()}
-            if probabilities is not None:
-                names = (f"probability_{_label_text(label)}" for label in self.classes_)
-                outputs |= zip(names, probabilities.T, strict=True)
-            if interval is not None:
-                bounds = self._interval(batch, interval)
-                outputs["lower"], outputs["upper"] = (
-                    pa.array(b, mask=np.isinf(b)) for b in bounds.T
-                )
-            yield beside_kept(batch.kept, outputs)
-
-    def _read(
-        self, table: AnyTable, options: ReadOptions, *, use_hidden: bool = False, **columns: Any
-    ) -> Iterator[NewRows]:
-        """New rows in batches. `columns` are those that `read_new_rows` reads besides."""
-        if not hasattr(self, "columns_"):
-            check_is_fitted(self, "columns_")
-        if use_hidden and not Capabilities.of(self.estimator_).hidden_at_prediction:
-            raise InputError(
-                Option("use_hidden", True),
-                " needs a model of the method incomplete-boosting. This one uses hidden columns "
-                "in training only.",
-            )
-        trained = self._trained_columns()
-        batches = read_new_rows(table, trained, options, use_hidden=use_hidden, **columns)
-        if isinstance(self.predictor_.scores, Linear) and isinstance(table, str | os.PathLike):
-            return _without_blas_threads(batches)
-        return batches
-
-    def _trained_columns(self) -> TrainedColumns:
-        return TrainedColumns(
-            visible=self.columns_,
-            hidden=self.hidden_columns_,
-            names=self.table_columns_,
-            target=self.target_,
-            classes=self.classes_.tolist() if hasattr(self, "classes_") else None,
-            threshold=self.threshold_,
-            missing=self.missing_,
-        )
-
-    def _outcomes(self, y: Any, n_rows: int) -> np.ndarray:
-        """Outcomes that come apart from their table, read as its target column would be."""
-        y = pd.DataFrame(as_pandas(y))
-        if y.shape != (n_rows, 1):
-            raise ValueError(f"y must have one value for each of {n_rows} rows, not {y.shape}.")
-        trained = replace(self._trained_columns(), visible={}, hidden={})
-        if self.threshold_ is not None and y.iloc[:, 0].isin(self.classes_).any():
-            trained = replace(trained, threshold=None)
-        batches = read_new_rows(y.set_axis(["y"], axis=1), trained, ReadOptions(), target="y")
-        return _joined_outcomes(batches)
-
-    def _answers(
-        self, predictor: Predictor, rows: NewRows, use_hidden: bool = False
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The predictions, and for classes their probabilities."""
-        if predictor.classes is None:
-            return predictor.predict(self._visible(rows)), None
-        probabilities = self._probabilities(rows, use_hidden)
-        return self.classes_[cutoffs.chosen_classes(predictor, probabilities)], probabilities
-
-    def _probabilities(self, rows: NewRows, use_hidden: bool) -> np.ndarray:
-        if not use_hidden:
-            return self.predictor_.probabilities(self._visible(rows))
-        X = rows.frame[list(self.columns_)]
-        X = X if self.encoder_ is None else self.encoder_.encoder_(X)
-        hidden = rows.frame.reindex(columns=list(self.hidden_columns_))
-        return self.estimator_.predict_proba(X, hidden=hidden)
-
-    def _interval(self, rows: NewRows, level: float) -> np.ndarray:
-        if not self._predicts_numbers():
-            raise InputError("An interval is for a number, but this model predicts classes.")
-        return self.predictor_.interval(self._visible(rows), level)
-
-    def _visible(self, rows: NewRows) -> Any:
-        """Our encoder takes the bare columns, which saves building a frame."""
-        encoder = self.predictor_.encoder
-        return rows.values if encoder and encoder.schema.names else rows.frame
+        X, H = data.X, table.data.hidden
+        visible = _shareable(X, data.schema, data.groups)
+        hidden = _shareable(H, table.data.hidden_schema, data.groups)
+        is_read = Capabilities.of(self.estimator_).hidden_at_prediction
+        hidden = hidden if is_read else {n: column.anonymous() for n, column in hidden.items()}
+        self.columns_ = {n: column.describe(X[n].dropna()) for n, column in visible.items()}
+        self.hidden_columns_ = {n: column.describe(H[n].dropna()) for n, column in hidden.items()}
+        self.profile_ = {name: profile(X[name], column) for name, column in visible.items()}
+        columns = visible | (hidden if is_read else {}) | {table.target: table.outcome}
+        self.schema_ = Schema.of(list(columns.values()), list(columns))
 
 
-def _without_blas_threads(batches: Iterator[NewRows]) -> Iterator[NewRows]:
-    """After each brief product they would spin, and take the cores that reading needs."""
-    with threadpool_limits(1, "blas"):
-        yield from batches
-
-
-def beside_kept(kept: dict[str, Any], outputs: dict[str, Any]) -> pa.Table:
-    if clash := [name for name in kept if name in outputs]:
-        raise InputError(
-            Option("keep"), f" cannot carry {listed(clash)}: the output has such a column."
-        )
-    return pa.table(kept | outputs)
-
-
-def _joined_outcomes(batches: Iterable[NewRows]) -> np.ndarray:
-    return np.concatenate([batch.y for batch in batches if batch.y is not None])
-
-
-def _label_text(label: Any) -> str:
-    return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
+def _shareable(frame: Any, schema: Schema | None, subjects: Any) -> dict[str, Column]:
+    columns = schema.by_name if schema else {}
+    return {name: column.shareable(frame[name], subjects) for name, column in columns.items()}

@@ -1,13 +1,8 @@
 """The demo's table: handwritten digits (Alpaydin and Kaynak, 1998), as scikit-learn has them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
-
-from lupi.tables.roles import Roles
-from lupi.tables.training import TrainingTable, read_training_table
 
 TARGET, HIDDEN = "digit", "bottom_*"
 _LABELLED = 200
@@ -17,11 +12,6 @@ Is a handwritten digit odd or even? Suppose that the model will see only the top
 digit. For training we have 1,797 whole scans (Alpaydin and Kaynak, 1998), and labels for
 {_LABELLED} of them. Does training with the bottom halves give a better model of the top halves?
 This is a favourable case: few labels, and many unlabelled rows with telling hidden columns."""
-
-
-def demo_dataset() -> TrainingTable:
-    roles = Roles(TARGET, hidden=(HIDDEN,), ignore=("id",))
-    return replace(read_training_table(demo_table(), roles), source="Digits")
 
 
 def demo_table() -> pd.DataFrame:

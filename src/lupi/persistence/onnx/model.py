@@ -7,46 +7,35 @@ from typing import Any
 import numpy as np
 import onnx
 
+from lupi.columns.schema import Schema
 from lupi.messages import note, quoted
 from lupi.persistence.onnx.answers import answers_of, bounds_of
-from lupi.persistence.onnx.columns import Spellings, expanded_inputs, input_names
+from lupi.persistence.onnx.columns import expanded_inputs, input_names
 from lupi.persistence.onnx.graph import Graph, NotExportable, Tensor
 from lupi.persistence.onnx.scores import encoded, scores_of
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.schema import Schema
 from lupi.registry import REGRESSION
 
 # The prediction of a refused row, by the dtype of the classes. True and false become 1 and 0.
 _NO_CLASS = {"O": "", "f": np.nan} | dict.fromkeys("bi", np.iinfo(np.int64).min)
 
 
-def as_onnx(
-    predictor: Predictor,
-    name: str,
-    spellings: Spellings,
-    missing_numbers: Sequence[float] = (),
-    level: float | None = None,
-) -> onnx.ModelProto:
+def as_onnx(predictor: Predictor, name: str, level: float | None) -> onnx.ModelProto:
     """The graph, or a `ValueError` that says which part of the model `name` cannot be in one."""
     try:
-        return _converted(predictor, spellings, missing_numbers, level)
+        return _converted(predictor, level)
     except NotExportable as reason:
         raise ValueError(f"{name} cannot be exported to ONNX: {reason}.") from None
 
 
-def _converted(
-    predictor: Predictor,
-    spellings: Spellings,
-    missing_numbers: Sequence[float],
-    level: float | None,
-) -> onnx.ModelProto:
+def _converted(predictor: Predictor, level: float | None) -> onnx.ModelProto:
     if predictor.n_columns is None:
         raise NotExportable("it is not one of lupi's models of a table")
     encoder = predictor.encoder
     schema = Schema(predictor.n_columns, predictor.names, encoder.schema.special if encoder else {})
     inputs = input_names(schema)
     graph = Graph(inputs)
-    X = expanded_inputs(graph, schema, spellings, missing_numbers)
+    X = expanded_inputs(graph, schema)
     n_rows = X.op("Shape", end=1)
     # ONNX Runtime 1.21 crashes on some empty tensors, so an empty batch is given one row.
     spare = graph.node("Slice", np.zeros((1, schema.starts[-1])), [0], [1] - n_rows)

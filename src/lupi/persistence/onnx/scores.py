@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lupi.persistence.onnx.columns import without_empty
+from lupi.persistence.onnx.columns import expanded
 from lupi.persistence.onnx.graph import NotExportable, Tensor
 from lupi.predictors import terms
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.hidden.model import HiddenSum
 from lupi.predictors.kernels import squared_norms
-from lupi.predictors.schema import EMPTY
 from lupi.predictors.trees import Trees
 from lupi.solvers.arrays import Floats, dense
 
@@ -84,9 +83,7 @@ def _before_encoding(trees: Trees, encoder: Encoder) -> Trees:
 
 @scores_of.register
 def _(term: Encoder, X: Tensor) -> Tensor:
-    if any(column.kind != EMPTY for column in term.schema.special.values()):
-        raise NotExportable("it encodes categories after another step")
-    return encoded(term, without_empty(X, term.schema))
+    return encoded(term, expanded(X, term.schema))
 
 
 @scores_of.register

@@ -7,14 +7,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from lupi.columns.schema import as_columns, column_at, column_names
 from lupi.predictors.encoder import Encoder
 from lupi.predictors.hidden.design import Layout, PartedRows, Units
 from lupi.predictors.hidden.fields import Group, RandomField, TiedParts
 from lupi.predictors.hidden.graphs import PartGraph
 from lupi.predictors.hidden.parts import Parts, csr, diagonal
-from lupi.predictors.schema import as_columns, column_names, is_frame
-from lupi.solvers.arrays import Floats, Indices, Matrix, dense, is_sparse
+from lupi.solvers.arrays import Floats, Indices, Matrix, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,8 @@ class HiddenColumn:
         """The code of each value, or -1 if it is missing or an unknown category."""
         values = as_series(values)
         if self.centres is None:
-            return self.encoder.schema.column(0).codes(values)[0]
+            column: Any = self.encoder.schema.column(0)
+            return np.maximum(column.codes(values), -1)
         if self.edges is None:
             points = self.encoder.schema.expand(values.to_frame(0))
             nearest = (2 * points @ self.centres.T - (self.centres**2).sum(axis=1)).argmax(axis=1)
@@ -151,20 +153,21 @@ def naming(names: tuple[str, ...] | None, position: int) -> Iterator[None]:
         yield
     except (ValueError, TypeError) as error:
         name = names[position] if names else position
-        reason = str(error).replace("Column 0", "It").replace(" in column 0", "")
+        reason = (
+            str(error)
+            .replace("The table, ", "")
+            .replace(", column '0'", "")
+            .replace(" in column 0", "")
+        )
         raise ValueError(f"Hidden column {name!r}: {reason}") from None
 
 
 def cells(table: Any, position: int) -> Any:
     """One column of a frame, an array or a sparse matrix, as a series."""
-    return as_series(
-        table.iloc[:, position] if is_frame(table) else dense(table[:, [position]])[:, 0]
-    )
+    return as_series(column_at(table, position))
 
 
 def as_series(values: Any) -> Any:
-    import pandas as pd
-
     values = (values if isinstance(values, pd.Series) else pd.Series(values)).infer_objects()
     # True and 1 are one value, whichever container they came in.
     is_boolean = pd.api.types.infer_dtype(values, skipna=True) == "boolean"

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import lupi
-from lupi.core.encoding import FrameEncoder
+from lupi.core.encoding import fit_encoder
 from lupi.messages import Note
 from lupi.registry import METHODS, make_estimator
 
@@ -32,7 +32,7 @@ def notes(script="english", n_rows=120, seed=0):
 
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_visible_text_is_recognized_and_learnt_from(script):
-    with pytest.warns(Note, match="'note' as free text"):
+    with pytest.warns(Note, match="learning from the words of 'note'"):
         model = lupi.AutoClassifier(use_hidden=False).fit(*notes(script))
     assert model.score(*notes(script, seed=1)) > 0.95
 
@@ -42,25 +42,25 @@ def test_few_texts_keep_the_distances_of_scikit_learns_tf_idf():
     tf_idf = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     expected = tf_idf.fit_transform(frame["note"]).toarray()
     expected -= expected.mean(axis=0)
-    found = FrameEncoder().fit_transform(frame)
+    found = fit_encoder(frame)[1]
     scale = np.sum(found**2) / np.sum(expected**2)
     assert_allclose(found @ found.T, scale * expected @ expected.T, atol=1e-4)
 
 
 def test_a_blank_is_missing_and_unknown_words_count_for_nothing():
     frame, _ = notes()
-    encoder = FrameEncoder().fit(frame)
+    encoder = fit_encoder(frame)[0]
     first = frame["note"][0]
     found = encoder.transform(pd.DataFrame({"note": [None, " ", first, f"{first.upper()}, zzz!"]}))
     assert not found[:2].any()
     assert_allclose(found[3], found[2])
 
 
-@pytest.mark.parametrize(("cells", "kind"), [(["a", "b b"], "text"), (["?", "..."], "empty")])
-def test_a_column_can_be_declared_free_text(cells, kind):
-    frame = pd.DataFrame({"note": cells * 3})
+@pytest.mark.parametrize(("cells", "words"), [(["a c", "b c"], ("c",)), (["!", "..."], ())])
+def test_a_column_can_be_declared_free_text(cells, words):
+    frame = pd.DataFrame({"size": range(6), "note": cells * 3})
     frame.attrs["free_text"] = ["note"]
-    assert FrameEncoder().fit(frame.iloc[:4]).kinds_ == [kind]
+    assert fit_encoder(frame.iloc[:4])[0].schema.column(1).vocabulary == words
 
 
 @pytest.mark.filterwarnings("ignore::lupi.HiddenInformationWarning")
