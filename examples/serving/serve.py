@@ -33,14 +33,13 @@ def predict(session, rows):
             feed[column.name] = np.array([["" if c is None else str(c)] for c in cells], object)
         else:
             feed[column.name] = np.array([[as_number(c)] for c in cells], np.float64)
-    # The outputs are the predictions, then any probabilities, then any classes.
-    predictions, *others = (output.tolist() for output in session.run(None, feed))
-    answers = [{"prediction": prediction} for prediction in predictions]
-    if len(others) == 2:
-        probabilities, classes = others
-        for answer, shares in zip(answers, probabilities, strict=True):
-            answer["probabilities"] = dict(zip(classes, shares, strict=True))
-    return answers
+    names = [output.name for output in session.get_outputs()]
+    outputs = dict(zip(names, (each.tolist() for each in session.run(None, feed)), strict=True))
+    classes = outputs.pop("classes", None)
+    if "probabilities" in outputs:
+        shares = outputs["probabilities"]
+        outputs["probabilities"] = [dict(zip(classes, row, strict=True)) for row in shares]
+    return [{name: values[i] for name, values in outputs.items()} for i in range(len(rows))]
 
 
 if __name__ == "__main__":
