@@ -44,7 +44,7 @@ SLOW = (
 # What a version most affects: help pages, scikit-learn's checks on each kind of base class and
 # of solver, and methods against scikit-learn's own models and with its estimators as their parts.
 QUICK = re.compile(
-    r"::\w*help"
+    r"cli/.*::\w*help"
     r"|contract.py::test_scikit_learn_checks\[(Auto|LIRClassifier\(ran|DistillationReg)"
     r"|methods/test_(distillation|two_stage|adaboost_plus)"
     r"|methods/.*(equals?_(scikit_learn|svc|ridge)|test_limit_is|sparse_rows|raw_frame)"

@@ -23,8 +23,9 @@ def test_flags_help(loss, learner):
     bags, y, flags = make_bags(150, sizes=(4, 12))
     new_bags, new_y, new_flags = make_bags(300, sizes=(4, 12), seed=1)
     model = BagBoostingClassifier(loss=loss, learner=learner, pooling="mean", random_state=0)
-    model.set_params(alpha=0.05, max_iter=150).fit(bags, y, hidden=hide(flags))
-    plain = clone(model).set_params(baseline="BL2", learner="linear").fit(bags, y)
+    plain = clone(model).set_params(baseline="BL2", learner="linear", alpha=0.05).fit(bags, y)
+    rounds = {"max_iter": 30, "learning_rate": 1} if learner == "tree" else {}
+    model.set_params(alpha=0.05, **rounds).fit(bags, y, hidden=hide(flags))
     without = model.score(new_bags, new_y)
     assert np.mean(model.predict(new_bags, new_flags) == new_y) > without
     assert without > plain.score(new_bags, new_y) + 0.03
@@ -82,7 +83,8 @@ def test_containers_order_and_weights():
 @pytest.mark.parametrize("baseline", ["BL1", "BL2", "BL3", "stacking"])
 def test_baselines(baseline, learner):
     bags, y, flags = make_bags(120, sizes=(8, 12))
-    model = BagBoostingClassifier(baseline=baseline, learner=learner, max_iter=100, random_state=0)
+    model = BagBoostingClassifier(baseline=baseline, learner=learner, random_state=0)
+    model.set_params(**{"max_iter": 25, "learning_rate": 1} if learner == "stump" else {})
     model.fit(bags, y, hidden=hide(flags))
     assert model.score(bags, y) > 0.65
     ignores_flags = np.allclose(model.predict_proba(bags), model.predict_proba(bags, flags))

@@ -82,7 +82,7 @@ def test_each_tree_keeps_its_promise(loss, make):
 def test_updates_reach_the_lbfgs_objective(loss, alpha, sequential):
     # Labels that depend on h: on pure noise the unpenalized joint model has no finite optimum.
     design, rng = random_design(n_rows=300, sizes=(2,), n_inputs=1), np.random.default_rng(1)
-    design = replace(design, features=np.array([[0.0], [1.0]]))
+    design = replace(design, features=np.array([[-1.0], [1.0]]))
     h = rng.random(300) < design.parts.probs.toarray()[:, 1]
     y = design.inputs[:, 0] + 3 * (h - 0.5) > rng.logistic(size=300)
     problem = LinearProblem(design, RowLosses(loss, design.parts, y, SAMPLER), np.ones(300), alpha)
