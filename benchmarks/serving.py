@@ -7,7 +7,6 @@ categories are numbers. LightGBM has its defaults and one thread, and is given t
 """
 
 import sys
-import time
 import warnings
 from functools import cache, partial
 
@@ -24,19 +23,19 @@ import lupi
 CALLS = 50
 
 
-def simulate(n_rows, seed, n_categories=3):
+def simulate(n_rows, seed, n_categories=3, n_columns=30):
     rng = np.random.default_rng(seed)
-    x = rng.normal(size=(30, n_rows))
+    x = rng.normal(size=(n_columns, n_rows))
     X = pd.DataFrame({f"x{j}": cells for j, cells in enumerate(x)})
-    for name in X.columns[30 - n_categories :]:
+    for name in X.columns[n_columns - n_categories :]:
         X[name] = pd.cut(X[name], [-9, -0.5, 0, 0.5, 9], labels=list("abcd"))
-    margin = x[0] * x[1] + np.sin(2 * x[2]) + (x[3] > 0.5) * x[4] + x[5] - (x[29] > 0)
+    margin = x[0] * x[1] + np.sin(2 * x[2]) + (x[3] > 0.5) * x[4] + x[5] - (x[-1] > 0)
     return X, margin + 0.7 * rng.logistic(size=n_rows) > 0, margin + 0.3 * rng.normal(size=n_rows)
 
 
 @cache
-def default_model(n_categories):
-    X, y, hidden = simulate(5000, 0, n_categories)
+def default_model(n_categories, n_columns=30):
+    X, y, hidden = simulate(5000, 0, n_categories, n_columns)
     return lupi.TableModel().fit(X.assign(y=y, hidden=hidden), target="y", hidden="hidden")
 
 
@@ -67,19 +66,22 @@ def _one_row(n_categories):
 
 
 def explanation():
-    """1,000 rows. The error is against the mean of 8 other seeds, on 30 of them."""
-    model, X = default_model(3), simulate(1000, seed=1)[0]
-    start = time.process_time()
-    found = lupi.explain(model, X, progress=False).contributions[:30]
-    taken = time.process_time() - start
-    others = [lupi.explain(model, X[:30], background=X, random_state=n) for n in range(1, 9)]
-    closer = sum(other.contributions for other in others) / len(others)
-    error = found - closer
+    """1,000 rows of 20 columns. The error is the standard deviation over 8 seeds, on 30 rows."""
+    model, X = default_model(3, 20).estimator_, simulate(1000, seed=1, n_columns=20)[0]
+    explaining, predicting = seconds(
+        lambda: lupi.explain(model, X, progress=False),
+        lambda: [model.predict_proba(X) for _ in range(10)],
+        repeats=3,
+    )
+    runs = [lupi.explain(model, X[:30], background=X, random_state=n) for n in range(8)]
+    found = np.array([run.contributions for run in runs])
+    mean, error = found.mean(axis=0), found.std(axis=0, ddof=1)
     return pd.Series(
         {
-            "CPU seconds": taken,
-            "relative error (root mean square)": np.linalg.norm(error) / np.linalg.norm(closer),
-            "largest error": error.abs().max(axis=None),
+            "CPU seconds": explaining,
+            "times predicting": explaining / (predicting / 10),
+            "relative error (root mean square)": np.linalg.norm(error) / np.linalg.norm(mean),
+            "largest error": np.abs(found - mean).max(),
         }
     ).round(3)
 
