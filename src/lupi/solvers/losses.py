@@ -112,7 +112,7 @@ def losses_and_slopes(kind: int, y: Floats, scores: Floats) -> tuple[Floats, Flo
     return losses, slopes
 
 
-@njit()
+@njit(fastmath={"reassoc", "contract", "nsz"})
 def smooth_rows(
     kind: int,
     small: Floats,
@@ -142,7 +142,8 @@ def smooth_rows(
             if k > 0:
                 free = old[0, i] + sharpness * (B - A)
                 a = min(max(free, 0.0), 1.0)
-                bend = k * sharpness * (a == free)
+                # At the start every row is on its kink. A sharp one would spoil the first step.
+                bend = k * sharpness * (a == free and (A != B or sharpness <= 1))
                 slack += s * k * (max(B - A, 0.0) - a * (B - A))
                 pull_back += s * k * (a - old[0, i]) ** 2
             on_A, on_B = own - k * a, eta + k * a

@@ -23,6 +23,7 @@ _STACKED_ITERATIONS = 200  # A small problem that takes longer needs the safegua
 _ROWS_PER_COEFFICIENT, _SAMPLE_ITERATIONS = 100, 15  # Of a sample that gives a start.
 _SMOOTH_SHARPNESS = 1.0  # The one kink of smooth losses, where they are equal, can start sharper.
 _SQUARED_SHARPNESS = 50.0
+_NEAR_SHARPNESS = 3.0  # A start from a sample is so near that its kinks can be sharper at once.
 OUTLIER = 10.0  # Under Huber's loss, the distance of a y from 0 beyond which it is an outlier.
 
 
@@ -89,7 +90,7 @@ def solve(
         tol *= float((rows.weight @ np.minimum(sizes, OUTLIER)) / (rows.weight @ sizes))
     squashed = rows.kind == LOGISTIC and objective.covariances is not None
     if (start is None or squashed) and (rough := _from_a_sample(objective)):
-        return _minimize(objective, objective.convex_rows, tol, max_iter, rough)
+        return _minimize(objective, objective.convex_rows, tol, max_iter, rough, _NEAR_SHARPNESS)
     if not squashed and rows.coupling <= 1:
         solution = _minimize(objective, objective.convex_rows, tol, max_iter, start)
         return _centre_intercepts(objective, solution) if rows.kind == HINGE else solution
@@ -170,7 +171,12 @@ def solve_each(
 
 
 def _minimize(
-    objective: Objective, loss: Loss, tol: float, max_iter: int, start: Solution | None
+    objective: Objective,
+    loss: Loss,
+    tol: float,
+    max_iter: int,
+    start: Solution | None,
+    sharpness: float = _SMOOTH_SHARPNESS,
 ) -> Solution:
     """Newton's method, after a try of coordinate ascent where Newton steps are dear."""
     design, rows, spent = objective.design, objective.rows, 0
@@ -182,7 +188,7 @@ def _minimize(
         if start.converged or start.n_iter == max_iter:
             return start
         spent = start.n_iter
-    first = {} if rows.kind == HINGE else {"sharpness": _SMOOTH_SHARPNESS}
+    first = {} if rows.kind == HINGE else {"sharpness": sharpness}
     if rows.kind == SQUARED:  # Its curvature, of which 1 - coupling is always left, steadies steps.
         first["sharpness"] = max(_SMOOTH_SHARPNESS, _SQUARED_SHARPNESS * (1 - rows.coupling))
     solution = newton.minimize(
