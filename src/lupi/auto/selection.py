@@ -5,7 +5,7 @@ the student is a ridge smoother of its scores. So the student's variance is line
 posterior covariance, and the design is a greedy, weighted A-optimal one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,7 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
             hidden[observed] = known
         student = Student(visible)
         teacher = _teacher(hidden, visible[:, :_SHARED], data.has_hidden, target, student)
+        teacher = replace(teacher, importance=teacher.importance * data.weight)
         duplicates = find_duplicates(data)
         units = np.arange(len(data)) if duplicates is None else duplicates
         return greedy_design(teacher, student, labelled, units, count)

@@ -179,6 +179,13 @@ class Cells:
         texts, places = self.codes
         return [self.labels.get(text, text) for text in texts] if self.labels else texts, places
 
+    def for_output(self) -> pa.Array:
+        """Numbers that the file holds as such, or else the text."""
+        if pa.types.is_float64(self.array.type) and not self.labels:
+            return pc.if_else(pc.is_finite(self.array), self.array, None)
+        is_whole = pa.types.is_integer(self.array.type) and not self.labels
+        return self.array if is_whole else self.as_written()
+
     def as_written(self) -> pa.Array:
         """The column as text, with nothing interpreted."""
         if self.is_text and not self.labels:

@@ -18,6 +18,7 @@ from lupi.cli.fit import fit
 from lupi.cli.inspect import inspect
 from lupi.cli.predict import predict
 from lupi.cli.reproduce import reproduce
+from lupi.cli.select import select
 
 # Plain help keeps the examples as they are typed, and does not wait for Rich to load.
 app = typer.Typer(
@@ -25,7 +26,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, compare, fit, predict, evaluate, explain, export, inspect, reproduce):
+_COMMANDS = demo, compare, select, fit, predict, evaluate, explain, export, inspect, reproduce
+for command in _COMMANDS:
     app.command()(command)
 
 

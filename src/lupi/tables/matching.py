@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lupi.cells.conventions import shown
 from lupi.cells.options import ReadOptions
@@ -96,14 +95,6 @@ class Matcher:
 
     def values(self, batch: Batch, name: str, column: Column) -> np.ndarray:
         return read_together([(column, self.cells(batch, name))])[0]
-
-    def kept(self, batch: Batch, name: str) -> pa.Array:
-        """A column to carry through: numbers that the file holds as such, or else its text."""
-        cells = self.cells(batch, name)
-        if pa.types.is_float64(cells.array.type) and not cells.labels:
-            return pc.if_else(pc.is_finite(cells.array), cells.array, None)
-        is_whole = pa.types.is_integer(cells.array.type) and not cells.labels
-        return cells.array if is_whole else cells.as_written()
 
     def subgroups(self, batch: Batch, name: str) -> np.ndarray:
         """A column as categories, in training's spelling or else in the first that occurs."""

@@ -118,7 +118,7 @@ def read_new_rows(
         last, gap = 0, 0
         for batch in (part for whole in source.batches for part in whole.parts(_MOST_ROWS)):
             rows = NewRows(source.name, batch.rows, matcher.read(batch))
-            rows.kept = {name: matcher.kept(batch, name) for name in kept}
+            rows.kept = {name: matcher.cells(batch, name).for_output() for name in kept}
             rows.by = {name: matcher.subgroups(batch, name) for name in subgroups}
             if grouping:
                 keys = {name: keys_of(matcher.cells(batch, name)) for name in grouping}

@@ -76,11 +76,7 @@ def read_training_table(
 ) -> TrainingTable:
     """`table` is a path, a data frame, an Arrow table or a list of dicts."""
     options = options or ReadOptions()
-    main = Table.open(table, options, [roles.target])
-    second = open_hidden_file(roles.hidden_file, roles.hidden_sheet, options) if roles.key else None
-    plan = Assignment.of(roles, main, second)
-    read = _read(main, second, plan, roles)
-    screen(read, plan)
+    main, plan, read = _open(table, roles, options)
     X, schema = _side(main, read, plan.visible)
     hidden, hidden_schema = _side(main, read, plan.hidden)
     y, task, outcome = read_target(
@@ -110,6 +106,38 @@ def read_training_table(
         blocks=plan.hidden_blocks(),
         against=pick_rows(read[against][1].rename(against), kept) if against else None,
     )
+
+
+def read_table_to_label(
+    table: Any, roles: Roles, options: ReadOptions
+) -> tuple[Table, np.ndarray, TrainingData, pd.Series, str | None]:
+    """For a target that may still be empty, or all alike, and so is not in the training data.
+
+    Returns the table, the positions of the rows in use, those rows, their labels and the task.
+    """
+    main, plan, read = _open(table, roles, options)
+    (X, schema), (hidden, of_hidden) = (_side(main, read, n) for n in (plan.visible, plan.hidden))
+    y, task = read[plan.target][1], roles.task
+    if roles.threshold is not None and y.dtype.kind == "f":
+        y = (y >= roles.threshold).where(y.notna())
+    if y.nunique() > 1:
+        cells = main.cells(plan.target)
+        y, task, _ = read_target(cells, *read[plan.target], task, roles.threshold, [X, hidden])
+    weight = _quantity(main, read, plan, "weight")
+    kept = _rows_to_use(main, weight, roles.max_rows, 0)
+    parts = [X, np.zeros(len(X)), hidden if plan.hidden else None, weight]
+    *parts, weight = (pick_rows(part, kept) for part in parts)
+    data = TrainingData.of(*parts, sample_weight=weight, task=REGRESSION)
+    return main, kept, replace(data, schema=schema, hidden_schema=of_hidden), y.iloc[kept], task
+
+
+def _open(table: Any, roles: Roles, options: ReadOptions) -> tuple[Table, Assignment, Read]:
+    main = Table.open(table, options, [roles.target])
+    second = open_hidden_file(roles.hidden_file, roles.hidden_sheet, options) if roles.key else None
+    plan = Assignment.of(roles, main, second)
+    read = _read(main, second, plan, roles)
+    screen(read, plan)
+    return main, plan, read
 
 
 def _read(main: Table, second: Table | None, plan: Assignment, roles: Roles) -> Read:
