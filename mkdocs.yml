@@ -41,6 +41,7 @@ nav:
   - choosing.md
   - compare.md
   - doubts.md
+  - labels.md
   - A fitted model:
       - evaluate.md
       - explain.md
@@ -64,6 +65,7 @@ nav:
       - figures.md
       - figures/auto.md
       - figures/verdict.md
+      - figures/tables.md
       - figures/methods.md
       - figures/boosting.md
       - figures/networks.md
