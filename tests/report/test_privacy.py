@@ -28,7 +28,9 @@ def patients(n, first=0):
         {
             "name": [f"ZZJane Doe{i}" for i in ids],
             "x": x,
-            "town": [f"ZZhamlet{i}" if i % 10 == 0 else ("Graz", "Linz")[i % 2] for i in ids],
+            "town": [
+                f"ZZhamlet{i}" if i % 40 == 0 or i > 130 else ("Graz", "Linz")[i % 2] for i in ids
+            ],
             "comment": prose("ZZvisible"),
             "pathology": prose("ZZhidden"),
             "remark": [f"ZZremark on Mr Smith{i}" if i % 4 == 0 else "no remark" for i in ids],
@@ -50,6 +52,22 @@ def _tables(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     patients(80).to_csv("train.csv", index=False)
     patients(60, first=100).to_csv("new.csv", index=False)
+
+
+def test_a_comparison_quotes_no_cell():
+    page = page_of("compare", "train.csv", *ROLES, "--methods", "rpr", "--folds", "2")
+    assert "row identifier" in page
+    assert "ZZ" not in page
+
+
+@pytest.mark.filterwarnings("ignore::lupi.messages.Note")
+def test_an_evaluation_leaves_new_categories_to_the_terminal(capsys):
+    model = lupi.TableModel("plain").fit("train.csv", target="ill", hidden=ROLES[3].split(","))
+    lupi.save(model, "m.lupi")
+    page = page_of("evaluate", "m.lupi", "new.csv")
+    assert "in a rare or new category: 'ZZhamlet" in capsys.readouterr().out
+    assert "in a rare or new category" in page
+    assert "ZZ" not in page
 
 
 def test_what_is_skipped_around_the_table_stays_off_the_page():
