@@ -197,7 +197,22 @@ def test_copies_of_a_row_in_one_group_add_no_certainty(model):
 
     copies = pd.concat([NEW[:60]] * 4)
     assert width(copies, groups="id") == pytest.approx(width(NEW[:60]))
-    assert width(copies) < 0.6 * width(NEW[:60])
+    assert width(copies, groups=False) < 0.6 * width(NEW[:60])
+
+
+def test_repeated_subjects_count_once_unasked():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 6)
+    X = rng.normal(size=(60, 6))[patient] + 0.1 * rng.normal(size=(360, 6))
+    y = X[:, 0] + rng.normal(size=60)[patient] > 0
+    model = LogisticRegression().fit(X, y)
+    with pytest.warns(Note, match="repeated measurements of [4-6][0-9] subjects"):
+        result = lupi.evaluate(model, X, y)
+    expected = lupi.evaluate(model, X, y, groups=patient).scores["roc_auc"]
+    assert result.scores["roc_auc"] == pytest.approx(expected, abs=0.03)
+    assert (
+        lupi.evaluate(model, X, y, groups=False).scores["roc_auc"]["low"] > expected["low"] + 0.05
+    )
+    assert lupi.evaluate(model, X[::6], y[::6]).groups is None
 
 
 def test_a_perfect_score_still_has_an_interval():
@@ -262,7 +277,7 @@ def test_rows_without_an_outcome_are_left_out(model):
         ({"dose": NEW["dose"] + 0.8}, "dose", "at most"),
         ({"age": NEW["age"].mask(NEW.index < 80)}, "age", "missing"),
         ({"town": NEW["town"].mask(NEW.index < 120, "Graz")}, "town", "in the category 'Graz'"),
-        ({"town": NEW["town"].mask(NEW.index < 9, "Paris")}, "town", "in a new category"),
+        ({"town": NEW["town"].mask(NEW.index < 9, "Paris")}, "town", "in a rare or new category"),
         ({"seen": NEW["seen"] + pd.Timedelta(days=365)}, "seen", "up to 2024"),
     ],
 )

@@ -22,7 +22,7 @@ def evaluate(
     ] = None,
     group: Annotated[
         list[str] | None,
-        Option(metavar="COLUMNS", help="Intervals count the rows that agree in these as one."),
+        Option(metavar="COLUMNS", help="Intervals count rows that agree in these as one; or none."),
     ] = None,
     by: Annotated[
         list[str] | None,

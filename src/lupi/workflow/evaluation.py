@@ -15,7 +15,9 @@ from lupi.assessment.performance import ClassOutcomes, NumberOutcomes, Outcomes
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.assessment.subgroups import subgroups
 from lupi.cells.options import ReadOptions
-from lupi.core.data import pick_rows
+from lupi.core.data import TrainingData, pick_rows
+from lupi.core.subjects import find_subjects
+from lupi.core.target import Target
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.predictors.cutoff import Cutoff
@@ -152,8 +154,9 @@ def evaluate(
     y : array or column name, optional
         The outcomes. A `TableModel` finds its target column by itself. A row with None or NaN is
         left out.
-    groups : array or column names, optional
+    groups : array, column names or False, optional
         Rows that belong together, such as one patient's. The intervals then count whole groups.
+        By default, repeated subjects are looked for in X. False says that the rows are independent.
     by : array, data frame or column names, optional
         Also score each subgroup, such as each site. A measurement is cut into quarters.
     sample_weight : array or column name, optional
@@ -196,10 +199,13 @@ def evaluate(
     position = known_positive(predictor, positive_of(model, positive))
     predictor = with_cutoff(predictor, position, cutoff)
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
-    table = _read(model, X, y, options, groups, by, sample_weight)
+    independent = groups is False or _names(groups, None) == ["none"]
+    table = _read(model, X, y, options, None if independent else groups, by, sample_weight)
     known, weight = _weighted(table, _with_outcome(table, target))
     link, classes = predictor.link, np.asarray(predictor.classes).tolist()
     outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
+    if not independent and table.groups is None:
+        outcomes = _with_subjects(outcomes, pick_rows(table.X, known), link.task)
     if (level := predictor.level(level)) is not None:
         bounds = predictor.conformal(level).bounds(outcomes.predicted, level)
         outcomes = replace(outcomes, bounds=bounds)
@@ -230,13 +236,26 @@ def evaluate(
         outcomes=outcomes,
         source=table.source,
         target=None if target is None else str(target),
-        groups=None if table.groups is None else n_units,
+        groups=None if table.groups is None and n_units == len(known) else n_units,
         cutoff=_cutoff_of(link, position),
         aim=_aim(model, link, position, scores) if cutoff is None else None,
         level=level,
         drift=drift,
         has_profile=hasattr(model, "profile_"),
     )
+
+
+def _with_subjects(outcomes: Outcomes, X: Any, task: str) -> Outcomes:
+    """Repeated measurements, counted as single rows, would make every interval too narrow."""
+    data = TrainingData(X, Target.of(outcomes.truth, task), outcomes.weight)
+    if (subjects := find_subjects(data)) is None:
+        return outcomes
+    note(
+        f"The rows look like repeated measurements of {subjects.groups.max() + 1:,} subjects, so "
+        "the intervals count those. For independent rows, pass ",
+        *(Option("groups", False), "."),
+    )
+    return replace(outcomes, units=subjects.groups)
 
 
 def _point_out_positive(classes: Any, truth: np.ndarray) -> None:
