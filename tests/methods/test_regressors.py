@@ -43,8 +43,10 @@ def test_zero_coupling_equals_ridge(shape):
     peer = Ridge(1.5).fit(X + 2, y)
     for model in (PlainRegressor(), LIRRegressor(coupling=0), RPRRegressor(coupling=0)):
         model.set_params(alpha=3).fit(X + 2, y, hidden=H)
-        assert_allclose(model.coef_, peer.coef_, strict=True)
-        assert_allclose(model.intercept_, peer.intercept_, strict=True)
+        assert_allclose(model.coef_, peer.coef_)
+        assert model.coef_.shape == peer.coef_.shape
+        assert_allclose(model.intercept_, peer.intercept_)
+        assert np.ndim(model.intercept_) == 0
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e9, 0), (1e-9, 0), (1e-200, 0), (-1, 1e9)])
