@@ -190,3 +190,15 @@ def test_the_mean_of_numbers_moves_only_if_the_labels_clearly_disagree(rng, bias
     targets = truth + noise - noise.mean()
     _, offset = fit_weights((truth - bias)[None], targets, np.ones(100), np.ones(1))
     assert offset[0] == pytest.approx(corrected, abs=0.02)
+
+
+def test_a_wide_table_of_categories_is_sparse_and_predicts_as_it_trained(rng):
+    frame = pd.DataFrame(rng.integers(60, size=(900, 9))).map("level {}".format).add_prefix("c")
+    frame.insert(3, "number", rng.lognormal(size=900))
+    frame = frame.mask(rng.random(frame.shape) < 0.05).assign(empty=np.nan)
+    encoder, values = fit_robust_encoder(frame, np.ones(900), tail=1.0, step=1.4, narrow=400)
+    assert values.nnz < 11 * 900
+    assert_allclose(values.toarray(), encoder(frame), atol=1e-12)
+    whole = fit_robust_encoder(frame, np.ones(900), tail=1.0, step=1.4)[1]
+    complete = frame.drop(columns="empty").notna().all(axis=1).to_numpy()
+    assert_allclose(np.ptp((values.toarray() - whole)[complete], axis=0), 0, atol=1e-9)

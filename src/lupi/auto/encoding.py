@@ -18,7 +18,7 @@ from lupi.predictors.encoder import Encoder
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
 # A teacher has less to fear from extreme or rare values: they are often the finding itself.
-VISIBLE: dict[str, Any] = {"tail": 1.0, "step": 1.4}
+VISIBLE: dict[str, Any] = {"tail": 1.0, "step": 1.4, "narrow": NARROW}
 HIDDEN: dict[str, Any] = {"tail": 2.0, "step": 2.0}
 
 

@@ -38,6 +38,8 @@ def fit_linear(rows: FoldedRows, targets_by_fold: list[SoftTargets]) -> list[Ker
     models = [KernelScores(np.zeros((rows.X.shape[1], len(constant))), constant)] * len(folds)
     penalties = _PENALTIES[rows.target.task]
     n_held_out = sum(soft.weight[soft.held_out].sum() for soft in folds)
+    # A teacher's soft targets are no more precise than the labels that it had.
+    progress = _PROGRESS * max(rows.count(whole.train) / rows.count(rows.labelled), 1)
     chosen, least = penalties[0], np.inf
     for penalty in penalties:
         tried = [solve(soft, penalty, start) for soft, start in zip(folds, models, strict=True)]
@@ -46,7 +48,7 @@ def fit_linear(rows: FoldedRows, targets_by_fold: list[SoftTargets]) -> list[Ker
             for model, (_, held_out, targets, weight) in zip(tried, folds, strict=True)
         )
         nats = likelihood.in_nats(loss, n_held_out)
-        if nats > least - _PROGRESS:
+        if nats > least - progress:
             break
         models, chosen, least = tried, penalty, nats
     return [*models, solve(whole, chosen, models[0])]

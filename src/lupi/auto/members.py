@@ -23,6 +23,8 @@ from lupi.solvers.arrays import Floats
 _KERNEL_ROWS = 10_000
 # The trees and the linear student choose their size on held-out rows, and so need this many.
 _MANY_ROWS = 300
+# Each class has trees of its own, which need this many rows to find it.
+_ROWS_PER_CLASS = 30
 # Their weights, where the kernel members have 1 between them.
 _LINEAR, _TREES = 0.25, 0.4
 # The selective kernel's share of each pair of kernel students.
@@ -170,6 +172,11 @@ def _large_pair(
     hidden: bool,
     prior: float,
 ) -> list[Member]:
+    name = LINEAR_NAMES[rows.target.task]
+    linear = _Student(name, prior * _LINEAR, fit_linear(rows, targets_by_fold))
+    members = [_member(rows, linear, uses_hidden=hidden)]
+    if rows.count(targets_by_fold[-1].train) < _ROWS_PER_CLASS * rows.targets.shape[1]:
+        return members
     # The folds' trees are averaged. A refit on all the rows would cost more and do no better.
     trees = [students.boost(soft, fold) for fold, soft in enumerate(targets_by_fold[:-1])]
     held_out = np.empty(rows.targets.shape)
@@ -180,10 +187,8 @@ def _large_pair(
         (usable, _, targets, weight), own = targets_by_fold[-1], rows.fold == fold
         return students.boost(SoftTargets(usable & ~own, usable & own, targets, weight), fold)
 
-    name = LINEAR_NAMES[rows.target.task]
-    linear = _Student(name, prior * _LINEAR, fit_linear(rows, targets_by_fold))
     return [
-        _member(rows, linear, uses_hidden=hidden),
+        *members,
         Member("trees", hidden, prior * _TREES, held_out[rows.validation], trees, without_fold),
     ]
 

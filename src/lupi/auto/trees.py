@@ -9,15 +9,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from lupi.auto.rows import FoldedRows, SoftTargets
+from lupi.auto.rows import FoldedRows, Mask, SoftTargets
 from lupi.predictors.trees import Trees, from_lightgbm
-from lupi.solvers.arrays import Floats, Matrix
+from lupi.solvers.arrays import Floats
 
 _SETTINGS = {
     "min_data_in_leaf": 10,
     "lambda_l2": 3.0,
     "feature_fraction_bynode": 0.5,
-    "max_bin": 127,
     "bin_construct_sample_cnt": 20_000,
     "data_random_seed": 0,
     "metric": "none",
@@ -29,6 +28,12 @@ _SETTINGS = {
 # Many rows can bear longer steps, which keeps the time in proportion: between these bounds, the
 # learning rate grows as the cube root of the rows. It sums to at most _MOST_TOTAL_RATE.
 _RATES, _ROWS_AT_LEAST_RATE, _MOST_TOTAL_RATE = (0.1, 0.2), 7000, 50
+# Soft targets have no noise, so the rate grows too as this power of the rows for each label.
+_SOFT_POWER, _MOST_RATE = 1 / 3, 0.4
+# Past this many unlabelled rows for each label, the folds' trees share them out.
+_UNLABELLED_PER_LABEL = 20
+# Up to this many cells, dense histograms are quicker, at a byte for each.
+_DENSE_CELLS = 10**8
 # Between these bounds, the number of leaves grows as the square root of the rows.
 _LEAVES, _LEAVES_PER_ROOT = (6, 63), 1 / 3
 # A tree is offered this many columns, or this share of them if that is more.
@@ -37,6 +42,11 @@ _COLUMNS, _LEAST_COLUMN_SHARE = 40, 0.1
 _PATIENCE = 10
 # The least fall in the mean held-out loss, in nats, that counts as progress.
 _PROGRESS = 1e-4
+# Nor is less than this many nats over all the labelled rows, for each free target: on a teacher's
+# soft targets the loss goes on falling, long after it is below the teacher's own error.
+_NATS = 0.2
+# Between these bounds, the number of bins is the square root of the rows.
+_BINS = 31, 127
 # Below this many rows, threads cost more than they save.
 _THREADED = 20_000
 
@@ -58,7 +68,11 @@ class TreeStudents:
 
     def boost(self, soft: SoftTargets, fold: int) -> BoostedTrees:
         """Add trees until the held-out loss stops falling."""
-        return _boost(self._rows, self._binned, soft, self._seed + fold)
+        rows = self._rows
+        share = _UNLABELLED_PER_LABEL * rows.count(rows.labelled) / rows.weight.sum()
+        own = (rows.key + fold / rows.n_folds) % 1 < max(share, 1 / rows.n_folds)
+        soft = soft._replace(train=soft.train & (rows.labelled | own))
+        return _boost(rows, self._binned, soft, self._seed + fold)
 
     @cached_property
     def _binned(self) -> Any:
@@ -66,7 +80,7 @@ class TreeStudents:
 
         X = self._rows.X
         X = sparse.csr_matrix(X) if sparse.issparse(X) else X
-        return lightgbm.Dataset(X, params=_SETTINGS | {"num_threads": _threads(X)}).construct()
+        return lightgbm.Dataset(X, params=_settings(self._rows)).construct()
 
 
 def _boost(rows: FoldedRows, binned: Any, soft: SoftTargets, seed: int) -> BoostedTrees:
@@ -103,29 +117,37 @@ def _boost(rows: FoldedRows, binned: Any, soft: SoftTargets, seed: int) -> Boost
         # With nothing to split on, LightGBM would raise.
         return BoostedTrees(start, None, np.tile(start, (len(held_targets), 1)))
     own = {"objective": derivatives, "num_class": len(outputs), "seed": seed}
+    progress = max(_PROGRESS, _NATS * rows.n_free / rows.count(rows.labelled))
     booster = lightgbm.train(
-        _SETTINGS | _for_size(rows.count(train), rows.X) | own,
+        _settings(rows) | _for_size(rows, train) | own,
         binned.subset(np.flatnonzero(train).tolist()),
         valid_sets=[binned.subset(np.flatnonzero(held_out).tolist())],
         feval=held_out_loss,
-        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=_PROGRESS)],
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=progress)],
         keep_training_booster=True,
     )
     trees = from_lightgbm(booster.model_to_string(), outputs)
     return BoostedTrees(start, trees, recent[booster.best_iteration - 1 - len(losses)])
 
 
-def _for_size(count: float, X: Matrix) -> dict[str, Any]:
+def _for_size(rows: FoldedRows, train: Mask) -> dict[str, Any]:
+    count, X = rows.count(train), rows.X
     rate = float(np.clip(_RATES[0] * (count / _ROWS_AT_LEAST_RATE) ** (1 / 3), *_RATES))
+    rate = min(
+        rate * (count / max(rows.count(train & rows.labelled), 1)) ** _SOFT_POWER, _MOST_RATE
+    )
     return {
         "learning_rate": rate,
         "num_iterations": round(_MOST_TOTAL_RATE / rate),
         "num_leaves": int(np.clip(np.sqrt(count) * _LEAVES_PER_ROOT, *_LEAVES)),
         "feature_fraction": float(np.clip(_COLUMNS / X.shape[1], _LEAST_COLUMN_SHARE, 1.0)),
-        "num_threads": _threads(X),
     }
 
 
-def _threads(X: Matrix) -> int:
-    """0 leaves the number to OpenMP."""
-    return 0 if X.shape[0] >= _THREADED else 1
+def _settings(rows: FoldedRows) -> dict[str, Any]:
+    bins = int(np.clip(np.sqrt(rows.count(rows.has_target)), *_BINS))
+    return _SETTINGS | {
+        "max_bin": bins,
+        "is_enable_sparse": rows.X.shape[0] * rows.X.shape[1] > _DENSE_CELLS,
+        "num_threads": int(rows.X.shape[0] < _THREADED),  # 0 leaves the number to OpenMP.
+    }

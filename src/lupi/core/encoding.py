@@ -1,16 +1,22 @@
 """Fitting the one encoder, which turns raw columns into numbers for every method."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from lupi.columns.category import Category
 from lupi.columns.reading import schema_of
-from lupi.columns.schema import Schema, as_columns
+from lupi.columns.schema import Schema, as_columns, pick_columns
 from lupi.core.validation import check_magnitude
 from lupi.predictors.encoder import Encoder, asinh_transform
-from lupi.solvers.arrays import Floats, Indices, Matrix, is_sparse
+from lupi.solvers.arrays import Floats, Indices, Matrix, is_sparse, side_by_side
+
+# The share of indicators from which a wide table is sparse. It is made _SLICE features at a time.
+_MOSTLY, _SLICE = 0.8, 100
 
 
 def fit_encoder(
@@ -39,6 +45,7 @@ def fit_robust_encoder(
     *,
     tail: float,
     step: float,
+    narrow: float = np.inf,
 ) -> tuple[Encoder, Matrix]:
     """As `fit_encoder`, with three changes that matter to distances when rows are few.
 
@@ -46,16 +53,42 @@ def fit_robust_encoder(
     outlier cannot set a coefficient. The values of a two-valued column lie `step` apart, since
     standardizing would make a rare category the largest thing in its row. A column with missing
     cells gets an indicator of them. Sparse input keeps its own scales, which for counts and tf-idf
-    mean something.
+    mean something. More than `narrow` features come as a sparse matrix, if they are mostly
+    indicators of categories: those are then not centred.
     """
     table = as_columns(table)
     schema = (schema or schema_of(table)).fit(table, weight, subjects).without_empty()
-    encoder, expanded = _standardizer(table, weight, schema)
-    if is_sparse(expanded):
+    if is_sparse(table) and not schema.special:
+        encoder, expanded = _standardizer(table, weight, schema)
         encoder = replace(encoder, scale=np.ones_like(encoder.scale))
         return encoder, encoder.encode(expanded)
-    used = np.flatnonzero(np.diff(schema.starts))
-    missing = np.isnan(expanded[:, schema.starts[used]])
+    width, used = schema.starts[-1], np.flatnonzero(np.diff(schema.starts))
+    if width > narrow and _indicators(schema).mean() >= _MOSTLY:
+        firsts = used[np.unique(schema.starts[used] // _SLICE, return_index=True)[1]]
+        parts = [
+            _robust(pick_columns(table, own), weight, schema.pick(own), tail, step, as_sparse=True)
+            for own in np.split(np.arange(schema.n_columns), firsts[1:])
+        ]
+    else:
+        parts = [_robust(table, weight, schema, tail, step, as_sparse=False)]
+    encoders, blocks, masks = zip(*parts, strict=True)
+    fields = {
+        name: np.concatenate([getattr(each, name) for each in encoders])
+        for name in ("mean", "scale", "tails", "weights")
+    }
+    flagged = _patterns_of(missing := np.hstack(masks))
+    values = reduce(side_by_side, [*blocks, step * missing[:, flagged]] if len(flagged) else blocks)
+    return Encoder(schema, centred=True, flagged=used[flagged], flag=step, **fields), values
+
+
+def _robust(
+    table: Any, weight: Floats, schema: Schema, tail: float, step: float, *, as_sparse: bool
+) -> tuple[Encoder, Matrix, NDArray[np.bool_]]:
+    """The encoder without its flags, its output, and which cells are missing."""
+    encoder, expanded = _standardizer(table, weight, schema)
+    if as_sparse:
+        encoder = replace(encoder, mean=np.where(_indicators(schema), 0.0, encoder.mean))
+    missing = np.isnan(expanded[:, schema.starts[np.flatnonzero(np.diff(schema.starts))]])
     values = encoder.encode(expanded)
     low, high = values.min(axis=0), values.max(axis=0)
     two_valued = ((values == low) | (values == high) | (values == 0)).all(axis=0)  # 0 is missing.
@@ -73,10 +106,13 @@ def fit_robust_encoder(
     weights = np.divide(1, spread, out=np.zeros_like(spread), where=high > low)
     weights[in_block] = 1.0
     values *= weights
-    flagged = _patterns_of(missing)
-    if len(flagged):
-        values = np.hstack([values, step * missing[:, flagged]])
-    return replace(encoder, tails=tails, weights=weights, flagged=used[flagged], flag=step), values
+    encoder = replace(encoder, tails=tails, weights=weights)
+    return encoder, sparse.csr_array(values) if as_sparse else values, missing
+
+
+def _indicators(schema: Schema) -> NDArray[np.bool_]:
+    """Which features stand for a category."""
+    return np.array([isinstance(column, Category) for column in schema.columns])[schema.sources]
 
 
 def _standardizer(table: Any, weight: Floats, schema: Schema) -> tuple[Encoder, Matrix]:
