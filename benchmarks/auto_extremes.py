@@ -1,6 +1,6 @@
 """Auto's fit on tables of awkward shapes, over a peer's, in CPU seconds on one thread.
 
-    python benchmarks/auto_extremes.py [categories] [classes] [embedding]
+python benchmarks/auto_extremes.py [categories] [classes] [embedding]
 """
 
 import sys

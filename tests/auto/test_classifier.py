@@ -219,7 +219,7 @@ def test_groups_keep_the_probabilities_honest(patients):
         log_loss(y[250:], model.predict_proba(X[250:]))
         for model in (
             AutoClassifier(use_hidden=False).fit(X[:250], y[:250], groups=given)
-            for given in (None, [f"patient {group}" for group in groups[:250]])
+            for given in (False, [f"patient {group}" for group in groups[:250]])
         )
     ]
     assert losses[1] < np.log(2) < losses[0]

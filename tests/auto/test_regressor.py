@@ -110,10 +110,11 @@ def test_a_constant_target():
     assert_array_equal(model.predict_interval(X), 0.1)
 
 
-def test_a_mistyped_value_does_not_decide_the_model():
+@pytest.mark.parametrize(("value", "said"), [(1e6, "read as unlabelled"), (60.0, "winsorizes")])
+def test_a_mistyped_value_does_not_decide_the_model(value, said):
     X, y, _ = problem(1200, 5)
-    typed = np.r_[1e6, y[1:200]]
-    with pytest.warns(Note, match="1 row"):
+    typed = np.r_[value, y[1:200]]
+    with pytest.warns(Note, match=said):
         model = plain(X[:200], typed)
     assert model.score(X[200:], y[200:]) > plain(X[:200], y[:200]).score(X[200:], y[200:]) - 0.05
 

@@ -107,8 +107,9 @@ class Basis:
         self._landmarks = landmarks
         self._metric = emphasis / max(float(emphasis @ variance), 1e-12)
         self._factor = _cholesky(_kernel(landmarks, landmarks, self._metric))
-        self._span = None if span is None else scaled(span, _LINEAR * self._metric)
+        self._span: Matrix = None
         if span is not None:
+            self._span = scaled(span, _LINEAR * self._metric)
             self._span_factor = _cholesky(dense(span @ self._span.T))
 
     def features(self, X: Matrix) -> Floats:
@@ -166,7 +167,7 @@ def _squares(X: Matrix) -> Matrix:
     return X.power(2) if sparse.issparse(X) else X * X
 
 
-def scaled(X: Matrix, factors: Floats) -> Matrix:
+def scaled(X: Matrix, factors: np.ndarray) -> Matrix:
     return X.multiply(factors).tocsr() if sparse.issparse(X) else X * factors
 
 

@@ -199,7 +199,7 @@ def offset_to_mean(scores: Floats, weight: Floats, mean: Floats, likelihood: Lik
         moved = scores + offset
         # The slight penalty keeps it finite for a class whose mean is 0.
         loss = likelihood.loss(moved, targets, share) + 1e-6 * offset @ offset / 2
-        return loss, share @ likelihood.mean(moved) - mean + 1e-6 * offset
+        return float(loss), share @ likelihood.mean(moved) - mean + 1e-6 * offset
 
     limits = {"ftol": 1e-13, "gtol": 1e-8}
     return minimize(objective, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=limits).x

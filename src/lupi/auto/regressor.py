@@ -126,5 +126,5 @@ def _standardize(y: Floats, weight: Floats) -> tuple[Floats, float, float]:
     # From 0 to 1 first, so that no unit can overflow or vanish when it is squared.
     unit = (y - y.min()) / span
     centre = np.average(unit, weights=weight)
-    deviation = np.sqrt(np.average((unit - centre) ** 2, weights=weight))
-    return (unit - centre) / deviation, float(y.min() + span * centre), float(span * deviation)
+    std = np.sqrt(np.average((unit - centre) ** 2, weights=weight))
+    return (unit - centre) / std, float(y.min() + span * centre), float(span * std)

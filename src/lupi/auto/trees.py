@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from lupi.auto.rows import FoldedRows, Mask, SoftTargets
 from lupi.predictors.trees import Trees, from_lightgbm
-from lupi.solvers.arrays import Floats
+from lupi.solvers.arrays import Floats, Matrix
 
 _SETTINGS = {
     "min_data_in_leaf": 10,
@@ -149,5 +149,10 @@ def _settings(rows: FoldedRows) -> dict[str, Any]:
     return _SETTINGS | {
         "max_bin": bins,
         "is_enable_sparse": rows.X.shape[0] * rows.X.shape[1] > _DENSE_CELLS,
-        "num_threads": int(rows.X.shape[0] < _THREADED),  # 0 leaves the number to OpenMP.
+        "num_threads": _threads(rows.X),
     }
+
+
+def _threads(X: Matrix) -> int:
+    """0 leaves the number to OpenMP."""
+    return 0 if X.shape[0] >= _THREADED else 1

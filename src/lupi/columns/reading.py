@@ -67,6 +67,7 @@ def read_frame(table: Any, name: str, options: ReadOptions) -> tuple[Any, Schema
 
 def read_labels(y: Any, options: ReadOptions) -> Any:
     """y with NaN in place of the numbers that are no labels, such as a code of -999."""
+    y = np.asarray(y) if hasattr(y, "__array__") and not hasattr(y, "ndim") else y
     if np.ndim(y) != 1 or pd.api.types.infer_dtype(y) not in _NUMBERS:
         return y
     labels, reader = pd.Series(y), CellReader("y", options)

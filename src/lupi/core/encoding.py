@@ -67,7 +67,7 @@ def fit_robust_encoder(
         firsts = used[np.unique(schema.starts[used] // _SLICE, return_index=True)[1]]
         parts = [
             _robust(pick_columns(table, own), weight, schema.pick(own), tail, step, as_sparse=True)
-            for own in np.split(np.arange(schema.n_columns), firsts[1:])
+            for own in map(list, np.split(np.arange(schema.n_columns), firsts[1:]))
         ]
     else:
         parts = [_robust(table, weight, schema, tail, step, as_sparse=False)]
