@@ -103,7 +103,7 @@ def _cross_fitted_spread(
 
 
 def _spread(points: Floats, bins: int) -> tuple[Floats, Floats]:
-    """The rising or falling isotonic fit to the mean errors in bins of equal weight.
+    """The rising or falling isotonic fit to the mean errors in bins of equal weight, over its mean.
 
     Each of the `points` is a prediction, its error and the observations that it is worth.
     """
@@ -119,7 +119,7 @@ def _spread(points: Floats, bins: int) -> tuple[Floats, Floats]:
     # Shrunk towards one width as by James and Stein, since a noisy spread only widens intervals.
     mean, noise = mass @ fit / mass.sum(), np.average((errors - fit[which]) ** 2, weights=weight)
     explained = max(mass @ (fit - mean) ** 2, _BY_CHANCE * noise, 1e-12)
-    fit = mean + (1 - _BY_CHANCE * noise / explained) * (fit - mean)
+    fit = 1 + (1 - _BY_CHANCE * noise / explained) * (fit - mean) / (mean or 1.0)
     # The top bin of a skewed target is long, so a rise goes on to its end.
     if fit[-1] > fit[0] and (beyond := predicted.max() - knots[-1]) > 1e-6:
         fit = np.append(fit, fit[-1] + beyond * (fit[-1] - fit[0]) / np.ptp(knots))
