@@ -48,11 +48,10 @@ def served(exported, X):
         if cells.dtype.kind == "m":
             cells = cells / np.timedelta64(1, "D")
         if each.type == "tensor(string)":
-            feed[each.name] = np.array(["" if pd.isna(c) else str(c) for c in cells], object)[
-                :, None
-            ]
+            words = ["" if pd.isna(cell) else str(cell) for cell in cells]
+            feed[each.name] = np.array(words, object)[:, None]
         else:
-            feed[each.name] = cells.to_numpy(float)[:, None]
+            feed[each.name] = cells.to_numpy(float, na_value=np.nan)[:, None]
     return dict(zip([o.name for o in session.get_outputs()], session.run(None, feed), strict=True))
 
 
@@ -123,12 +122,17 @@ def awkward_table(rng, n_rows):
             "count": rng.poisson(2, n_rows) * 2.0,
             "town": rng.choice(["Graz", "Köln", "東京", "7"], n_rows),
             "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n_rows), "h"),
+            "stay": pd.to_timedelta(rng.exponential(9e5, n_rows).round(), "s"),
+            "smokes": pd.array(rng.random(n_rows) < 0.3, "boolean"),
+            "coded": np.where(rng.random(n_rows) < 0.1, -999, rng.integers(20, 80, n_rows)),
+            "wild": np.r_[2e4, rng.random(n_rows - 1)],
         }
     )
     # The last bits of `change` tell the outcome, so that trees split between them.
     signal = 3.0 * (table["change"] > table["change"].round(1)) + (table["town"] == "Graz")
-    signal += np.sin(table["count"]) + rng.normal(size=n_rows) / 3
-    return table.mask(rng.random(table.shape) < 0.05), signal
+    signal += np.sin(table["count"]) + (table["stay"].dt.days > 7) + (table["seen"].dt.day > 9)
+    missing = rng.random(table.shape) < 0.05 * (table.index > 0)[:, None]
+    return table.mask(missing), signal + table["wild"].clip(0, 1) + rng.normal(size=n_rows) / 3
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -136,7 +140,7 @@ def awkward_table(rng, n_rows):
 def test_any_table_agrees_on_ties_and_on_extreme_values(seed):
     rng = np.random.default_rng(seed)
     X, signal = awkward_table(rng, 300)
-    y = [signal > 2, signal, pd.cut(signal, 3, labels=["a", "b", "c"]).astype(str)][seed % 3]
+    y = [signal > 4, signal, pd.cut(signal, 3, labels=["a", "b", "c"]).astype(str)][seed % 3]
     if seed < 2:
         model = (lupi.AutoClassifier, lupi.AutoRegressor)[seed](use_hidden=False).fit(X, y)
     else:
@@ -146,9 +150,15 @@ def test_any_table_agrees_on_ties_and_on_extreme_values(seed):
     extremes = [0.0, 5e-324, -1e-300, 1e12, -1e30, 1e90]
     new.loc[300:305, "cost"], new.loc[306:311, "change"] = extremes, extremes
     new.loc[312:400, "count"] += 1  # Halfway between the values of training.
-    new.loc[401, ["town", "seen"]] = "Paris", pd.Timestamp("2200-01-01")
+    new.loc[401, ["town", "seen", "stay"]] = "Paris", pd.Timestamp("2200"), pd.Timedelta(-9e4, "D")
     assert_agrees(model, new)
-    assert len(served(lupi.to_onnx(model), new[:0])["prediction"]) == 0
+    exported = lupi.to_onnx(model)
+    assert len(served(exported, new[:0])["prediction"]) == 0
+    for name in "cost", "wild":
+        with pytest.raises(ValueError, match=r"(?i)inf"):
+            model.predict(row := new[:1].assign(**{name: np.inf}))
+        (predicted,) = served(exported, row)["prediction"].tolist()
+        assert predicted in ("", -(2**63)) or np.isnan(predicted)
 
 
 @pytest.mark.parametrize("centred", [True, False])

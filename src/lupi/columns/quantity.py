@@ -38,7 +38,8 @@ class Quantity(Column):
         if not (self.window and self.stand_ins):
             return numbers
         beyond = numbers < self.window[0], numbers > self.window[1]
-        return np.select(beyond, self.stand_ins, numbers)
+        # An infinity stays, to be refused.
+        return np.select([np.isinf(numbers), *beyond], [numbers, *self.stand_ins], numbers)
 
     def export(self, graph: Any, name: str) -> Any:
         return self.export_numbers(graph.input(name, float, 1, self.about))
@@ -47,7 +48,8 @@ class Quantity(Column):
         if not (self.window and self.stand_ins):
             return numbers
         (first, last), (low, high) = map(float, self.window), map(float, self.stand_ins)
-        return (numbers > last).where(high, (numbers < first).where(low, numbers))
+        within = (numbers > last).where(high, (numbers < first).where(low, numbers))
+        return numbers.op("Abs").op("Equal", np.inf).where(numbers, within)
 
     def describe(self, known: pd.Series) -> Facts:
         """The range, and the 5%, 50% and 95% quantiles of the sizes of the values other than 0."""

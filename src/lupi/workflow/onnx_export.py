@@ -17,7 +17,7 @@ def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
 
     A model that was fitted on a frame has an input of shape [N, 1] for each visible column, under
     its name: double for numbers (NaN is missing), string for categories ("" is missing), and
-    double days since 1970 for dates. One that was fitted on an array has the one input `X`.
+    double days for durations and for dates (since 1970). One fitted on an array has the input `X`.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ from lupi.predictors.predictor import Predictor
 from lupi.registry import REGRESSION
 
 # The prediction of a refused row, by the dtype of the classes. True and false become 1 and 0.
-_NO_CLASS = {"O": "", "f": np.nan} | dict.fromkeys("bi", np.iinfo(np.int64).min)
+_NO_CLASS: dict[str, Any] = {"O": "", "f": np.nan, "b": -(2**63), "i": -(2**63)}
 
 
 def as_onnx(predictor: Predictor, name: str, level: float | None) -> onnx.ModelProto:
