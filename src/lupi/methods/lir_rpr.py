@@ -23,55 +23,27 @@ class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
 
     Parameters
     ----------
-    loss : {"squared", "hinge", "squared_hinge", "logistic"}
-        The loss L. Only the logistic loss gives `predict_proba`.
-    alpha : float
-        The ridge penalty on w.
+    loss, alpha, hidden_alpha, hidden_weight, include_primary
+        As in `LIRClassifier`.
     lir_coupling : float
         The `coupling` of `LIRClassifier`.
     rpr_coupling : float
         The `coupling` of `RPRClassifier`.
-    hidden_alpha : float
-        The ridge penalty on v.
-    hidden_weight : float
-        The weight of the secondary model's own loss.
-    include_primary : bool
-        Give the secondary model the visible columns too, before the hidden ones (LIR*).
     feature_columns : list of names or positions, optional
         The hidden columns that the secondary model sees. By default, all.
     label_columns : list of names or positions, optional
         The hidden columns whose relationships are preserved. By default, all.
-    kernel : {"linear", "rbf", "poly"} or callable
-        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
-    gamma, degree, coef0
-        The kernel's width, degree and constant, as in SVC.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the secondary model.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        As in `LIRClassifier`.
     relationship_kernel, relationship_gamma, relationship_degree, relationship_coef0
         The measure of relationship, as in `RPRClassifier`.
-    multi_class : {"ovo", "ovr"}
-        One binary problem for each pair of classes, or for each class against the rest.
-    hidden_transformer : "auto", None or transformer
-        "auto" one-hot encodes text, fills single missing cells and standardizes. None takes the
-        hidden columns as they are.
-    tol : float
-        The largest relative distance of the objective from its optimum.
-    max_iter : int
-        The limit on iterations for each binary problem.
-    random_state : int, RandomState or None
-        Accepted so that the estimators are interchangeable. The solver is deterministic.
+    multi_class, hidden_transformer, tol, max_iter, random_state
+        As in `LIRClassifier`.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
-    hidden_coef_, hidden_intercept_ : array
-        v and c, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective's value, summed over the binary problems.
-    n_iter_ : array
-        The iterations that each binary problem took.
+    coef_, intercept_, hidden_coef_, hidden_intercept_, objective_, n_iter_
+        As in `LIRClassifier`.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {

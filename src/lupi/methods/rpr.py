@@ -60,17 +60,8 @@ class RPRClassifier(_RPR, BinaryScoreClassifier):
         gives the covariances above; "rbf" sees any dependence, and holds the whole matrix.
     relationship_gamma, relationship_degree, relationship_coef0
         That kernel's width, degree and constant.
-    multi_class : {"ovo", "ovr"}
-        One binary problem for each pair of classes, or for each class against the rest.
-    hidden_transformer : "auto", None or transformer
-        "auto" one-hot encodes text, fills single missing cells and standardizes. None takes the
-        hidden columns as they are.
-    tol : float
-        The largest relative distance of the objective from its optimum.
-    max_iter : int
-        The limit on iterations for each binary problem.
-    random_state : int, RandomState or None
-        Accepted so that the estimators are interchangeable. The solver is deterministic.
+    multi_class, hidden_transformer, tol, max_iter, random_state
+        As in `LIRClassifier`.
 
     Attributes
     ----------
