@@ -576,8 +576,7 @@ def test_a_workbook_has_no_decimal_mark_to_doubt(read):
     assert read(workbook(data=rows)) == expected
     assert read(workbook(data=rows), decimal=",") == expected
     typed_by_hand = [["a", "b"], [1.234, "x"], ["2,5", "y"]]
-    with pytest.raises(InputError, match="row 3, column 'a'"):
-        read(workbook(data=typed_by_hand))
+    assert read(workbook(data=typed_by_hand))["a"] == [1.234, 2.5]
     assert read(workbook(data=typed_by_hand), decimal=",")["a"] == [1.234, 2.5]
     assert read(workbook(data=[["a", "b"], [1.234, "2,5"], ["?", "3,5"]]))["a"] == [1.234, None]
 

@@ -87,13 +87,13 @@ def _regular_columns(text: str, separator: str, width: int) -> list[pa.Array] | 
     regular = rf'^(("([^"\r\n]|"")*"|[^" {end}][^"{end}]*| [^"{end}]*|)[{end}])*$'
     if separator == " " or not separator.isascii():
         return None
-    if '"' in text and not pc.match_substring_regex(text, regular).as_py():
+    data, names = pa.scalar(text, pa.large_string()), list(map(str, range(width)))
+    if '"' in text and not pc.match_substring_regex(data, regular).as_py():
         return None
-    data, names = text.encode(), list(map(str, range(width)))
     with suppress(pa.ArrowInvalid):
         table = pa.csv.read_csv(
-            pa.BufferReader(data),
-            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pa.BufferReader(data.as_buffer()),
+            pa.csv.ReadOptions(column_names=names),
             pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pa.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
