@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import lupi
-from lupi.auto.selection import Student, Teacher, greedy_design
+from lupi.auto.selection import Smoother, Teacher, greedy_design
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,7 +28,7 @@ def test_each_row_is_the_best_by_the_definition(seed):
     for _ in range(8):
         rows.append(min(set(range(30)) - set(rows), key=lambda row: variance([*rows, row])))
     teacher = Teacher(features, noise, importance)
-    chosen = greedy_design(teacher, Student(U), np.arange(30) < 3, np.arange(30), 8)
+    chosen = greedy_design(teacher, Smoother(U), np.arange(30) < 3, np.arange(30), 8)
     assert chosen.tolist() == rows[3:]
 
 

@@ -247,10 +247,10 @@ def test_inspect(run, model):
         assert fact in text
 
 
-def test_a_model_from_python_can_be_inspected_but_knows_no_columns(run):
-    lupi.save(lupi.PlainClassifier().fit(TRAIN[["dose"]], TRAIN["outcome"]), "m.lupi")
+def test_a_model_of_an_array_can_be_inspected_but_knows_no_columns(run):
+    lupi.save(lupi.PlainClassifier().fit(TRAIN[["dose"]].to_numpy(), TRAIN["outcome"]), "m.lupi")
     assert "loss=logistic" in run("inspect", "m.lupi").out
-    assert "lupi.load" in run("predict", "m.lupi", "new.csv").error
+    assert "fitted on a data frame" in run("predict", "m.lupi", "new.csv").error
 
 
 FIT = ["fit", "train.csv", *ROLES, "--jobs", "1", "-o", "other.lupi"]

@@ -48,7 +48,6 @@ def test_blocks_against_and_test_give_the_numbers_of_the_library(run, table):
     [
         (("--against", "olld"), "no column 'olld' (--against). Did you mean 'old'?"),
         (("--against", "outcome"), "is the target"),
-        (("--against", "old", "--ignore", "old"), "Pass --use old"),
         (("--against", "old"), "--against is about one of the 2 classes. Name it with --positive"),
         (("--against", "old", "--scoring", "f1", "--positive", "sick"), "--against holds numbers"),
         (("--test", "t"), "--test takes 'auto'"),

@@ -44,11 +44,16 @@ def test_the_options_of_the_reader_are_keywords_and_flags():
     assert {"sheet", "threshold", "free_text"} <= named
     named |= {field.name for field in (*fields(Roles), *fields(ReadOptions))}
     keywords = {field.name for field in fields(ReadOptions)}
-    for function in lupi.TableModel, lupi.TableModel.fit:
+    for function in lupi.TableModel, lupi.TableModel.fit, lupi.compare:
         keywords |= set(inspect.signature(function).parameters)
     assert named - keywords <= {"keep", "excel"}  # Only `lupi predict` writes a table.
     commands = typer.main.get_command(app).commands
-    flags = {opt for name in ("fit", "predict") for p in commands[name].params for opt in p.opts}
+    flags = {
+        opt
+        for name in ("fit", "compare", "predict")
+        for p in commands[name].params
+        for opt in p.opts
+    }
     assert {flag(Option(name)) for name in named} <= flags
 
 

@@ -95,7 +95,7 @@ def test_the_file_is_json_and_arrays_that_numpy_opens(model, path):
         unpacked = sum(entry.file_size for entry in archive.zip.infolist())
     assert saved["parameters"]["coupling"] == 0.5
     assert read_header(path) == model_file.Header(
-        2,
+        3,
         lupi.__version__,
         "LIRClassifier",
         path.stat().st_size,

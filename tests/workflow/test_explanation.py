@@ -157,5 +157,5 @@ def test_what_is_needed_is_asked_for(wide):
         lupi.explain(wide[0], wide[1][:5])
     with pytest.warns(Note, match=r"the last class, 'mid'.*pass positive="):
         lupi.explain(lupi.load(FOLDER / "format-1/auto.lupi"), synthetic("frame")[0])
-    with pytest.raises(TypeError, match="Only a TableModel reads files"):
-        lupi.explain(wide[0], "rows.csv")
+    with pytest.raises(ValueError, match="knows no table's columns"):
+        lupi.explain(lupi.load(FOLDER / "format-1/lir.lupi"), "rows.csv")

@@ -87,7 +87,7 @@ def test_batches_change_nothing(model, tmp_path, monkeypatch):
 
 
 def test_a_later_batch_cannot_change_the_decimal_mark(model, tmp_path, monkeypatch):
-    NEW.assign(dose=["0.5"] * 29 + ["0,5"]).to_csv(tmp_path / "new.csv", sep=";")
+    NEW.assign(dose=["0.5"] * 28 + ["1.500", "0,5"]).to_csv(tmp_path / "new.csv", sep=";")
     monkeypatch.setattr(sources, "_batch_rows", lambda width: 29)
     with pytest.raises(InputError, match="row 31, column 'dose'"):
         model.predict(tmp_path / "new.csv")
@@ -111,7 +111,7 @@ def test_the_spellings_of_missing_are_remembered():
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"town": "Paris"}, "30 cells with a category that training did not have, such as 'Paris'"),
+        ({"town": "Paris"}, "30 cells with a category that is rare or new, such as 'Paris'"),
         ({"dose": NEW["dose"] * 1000}, "far outside training's range"),
         ({"age": None}, "no values in 'age'"),
     ],

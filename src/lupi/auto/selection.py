@@ -43,7 +43,7 @@ class Teacher:
     importance: Floats
 
 
-class Student:
+class Smoother:
     """Ridge regression on `components`, which are centred and orthogonal."""
 
     def __init__(self, components: Floats) -> None:
@@ -66,7 +66,7 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
             known = _components(values, _OF_HIDDEN, rng)
             hidden = np.zeros((len(data), known.shape[1]))
             hidden[observed] = known
-        student = Student(visible)
+        student = Smoother(visible)
         teacher = _teacher(hidden, visible[:, :_SHARED], data.has_hidden, target, student)
         teacher = replace(teacher, importance=teacher.importance * data.weight)
         duplicates = find_duplicates(data)
@@ -75,7 +75,7 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
 
 
 def greedy_design(
-    teacher: Teacher, student: Student, labelled: Mask, units: Indices, count: int
+    teacher: Teacher, student: Smoother, labelled: Mask, units: Indices, count: int
 ) -> Indices:
     """Each row in turn lowers trace(ΣT) the most. A second row of one of the `units` comes last.
 
@@ -129,7 +129,7 @@ def _axes(features: Floats) -> Floats:
 
 
 def _teacher(
-    hidden: Floats, visible: Floats, observed: Mask, target: Target | None, student: Student
+    hidden: Floats, visible: Floats, observed: Mask, target: Target | None, student: Smoother
 ) -> Teacher:
     def joined(variances: tuple[float, float], rows: Mask | slice) -> Floats:
         views = (

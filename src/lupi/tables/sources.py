@@ -27,7 +27,7 @@ from lupi.tables.delimited import delimited_source
 from lupi.tables.frames import memory_source
 from lupi.tables.packages import package_source
 from lupi.tables.records import is_json, json_source
-from lupi.tables.text import Text, whole_lines
+from lupi.tables.text import Decoder, whole_lines
 from lupi.tables.workbooks import workbook_source
 
 _BLOCK_BYTES = 2**22
@@ -141,7 +141,7 @@ def _text_source(file: io.BufferedReader, name: str, options: ReadOptions) -> So
     if not options.encoding and re.match(_CONTROL_BYTES, file.peek(512)):
         advice = options.advice("If it is UTF-16 text", "encoding")
         raise InputError(f"{name} is a binary file, or is compressed twice.", *advice)
-    text = Text(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
+    text = Decoder(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
     head = next(texts := iter(text), "")
     if is_json(head):
         source = json_source(chain([head], texts), name, options)

@@ -27,7 +27,7 @@ else:  # chardetng-py has no wheels. With more candidates, chardet misreads Wind
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1250, shift_jis or utf-16.")
 
 
-class Text:
+class Decoder:
     """Decodes blocks of bytes. `guess` is the encoding, once one other than UTF-8 is guessed."""
 
     def __init__(self, blocks: Iterator[bytes], name: str, encoding: str | None) -> None:

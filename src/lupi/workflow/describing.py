@@ -208,7 +208,7 @@ def _coefficient_list(linear: dict[str, Any]) -> str:
     cells = [[label, *map("{:+.4g}".format, values[:_MOST_OUTPUTS])] for label, values in rows]
     lines = [aligned([["", *outputs[:_MOST_OUTPUTS]], *cells])]
     if len(terms) > _MOST_COLUMNS or len(outputs) > _MOST_OUTPUTS:
-        lines.append("and more, which --json lists")
+        lines.append("and more, which the JSON lists")
     scale = "prediction" if linear["scale"] == "number" else linear["scale"]
     title = f"Coefficients: the change in the {scale} for one unit of a column, or for a category:"
     return "\n".join([title, textwrap.indent("\n".join(lines), "  ")])
@@ -236,7 +236,7 @@ def _column_list(title: str, columns: dict[str, dict[str, Any]]) -> str:
     width = max(map(len, shown), default=0)
     lines = [f"  {printable(name):{width}}  {_values(columns[name])}" for name in shown]
     if len(columns) > len(shown):
-        lines.append(f"  and {len(columns) - len(shown):,} more, which --json lists")
+        lines.append(f"  and {len(columns) - len(shown):,} more, which the JSON lists")
     return "\n".join([f"{title}:", *lines]) if lines else ""
 
 
