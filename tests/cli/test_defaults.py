@@ -1,7 +1,6 @@
 """With no flag, a file gives away nobody's row, and no wrong answer hides behind a note."""
 
 import json
-import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 
 import lupi
-from lupi.registry import METHODS
+from lupi.registry import METHODS, make_estimator
 from tests.persistence.make_saved_models import FOLDER
 
 TABLES, FILES = Path(__file__).with_name("defaults"), Path(__file__).parents[1] / "tables/files"
@@ -41,23 +40,36 @@ def unpacked(path):
         return b"".join(map(archive.read, archive.namelist())).replace(b"\0", b"")
 
 
-@pytest.mark.parametrize(
-    "method", [*METHODS, "two-stage --param label_columns=auto", "lir --param kernel=rbf"]
-)
+@pytest.mark.parametrize("method", ["auto", "lir"])
 def test_no_file_holds_a_name_or_a_hidden_word(fit, method):
-    table = pd.read_csv(TABLES / "private.csv").head(60)
-    table["ward"] = ["ZZward of one", *["north", "south"] * 29, "north"]
-    table["grade"] = ["YYlow", "YYhigh"] * 30
+    table = pd.read_csv(TABLES / "private.csv")
+    table["ward"] = ["ZZward of one", *["north", "south"] * 79, "north"]
     table.to_csv("t.csv", index=False)
-    flags = f"--target ill --hidden pathology,remark,grade --method {method}"
+    flags = f"--target ill --hidden pathology,remark --method {method}"
     facts, _ = fit(Path("t.csv").resolve(), flags)
     assert facts["columns"]["ward"]["categories"] == ["north", "south"]
-    held = json.dumps(facts) + json.dumps(
-        json.loads(zipfile.Path("m.lupi", "manifest.json").read_text())
-    )
-    assert not re.findall(r"(?i)zz\w+", held) or method == "incomplete-boosting"
-    assert "ZZward" not in held
-    assert (b"YY" + b"low" in unpacked("m.lupi")) == (method == "incomplete-boosting")
+    assert "zz" not in zipfile.Path("m.lupi", "manifest.json").read_text().lower()
+
+
+@pytest.mark.filterwarnings("ignore::lupi.Doubt")
+@pytest.mark.parametrize(
+    "model",
+    [
+        *map(make_estimator, METHODS),
+        lupi.TwoStageClassifier(label_columns="auto"),
+        lupi.DistillationClassifier(teacher=lupi.PlainClassifier(kernel="rbf")),
+    ],
+    ids=repr,
+)
+def test_only_a_model_that_reads_hidden_values_holds_them(model, tmp_path):
+    X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2
+    grade = np.where(X[:, 0] + y > 0.5, "grade one", "grade two").astype(object)
+    grade[0] = "grade of one row"
+    lupi.save(model.fit(X, y, hidden=pd.DataFrame({"grade": grade})), tmp_path / "m.lupi")
+    held = unpacked(tmp_path / "m.lupi")
+    assert (b"grade two" in held) == isinstance(model, lupi.IncompleteBoostingClassifier)
+    assert b"of one row" not in held
+    assert b"kernel_term" not in held
 
 
 def test_what_only_one_subject_has_is_not_named(fit):

@@ -121,12 +121,14 @@ def _are_negative_codes(values: Floats, counts: np.ndarray, n: int) -> bool:
     if len(rest) < 2 or codes[-1] >= 0 or not (recur & (nines | (codes % 1 == 0))).all():
         return False
     gap, spread, many = rest[0] - codes[-1], np.ptp(rest), len(rest) >= _MANY_VALUES
+    step = np.median(np.diff(rest[:_MANY_VALUES]))
     if all(nines):
-        return bool(gap > spread / (2 if many else 1) or (rest[0] >= 0 and codes[-1] <= -99))
+        apart = rest[0] >= 0 and (codes[-1] <= -99 or gap > 5 * step)
+        return bool(apart or gap > spread / (2 if many else 1))
     if not many:
         return bool(gap > 10 * spread and codes[-1] < -1)
     # Below values that are never negative, it need only stand well apart from the lowest of them.
-    apart = gap > 10 * np.median(np.diff(rest[:_MANY_VALUES])) and gap > spread / 10
+    apart = gap > 10 * step and gap > spread / 10
     return bool(gap > 2 * spread or (rest[0] >= 0 and apart and n == 1))
 
 
