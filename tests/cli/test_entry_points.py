@@ -54,7 +54,7 @@ ROLES = "--target", "y", "--hidden", ",".join(HIDDEN), "--jobs", "1"
 
 def as_arrow(frame):
     """Polars has no periods, intervals or UUIDs: there they are text."""
-    return pa.Table.from_pandas(frame.astype({name: str for name in ("band", "month", "clinic")}))
+    return pa.Table.from_pandas(frame.astype(dict.fromkeys(("band", "month", "clinic"), str)))
 
 
 def as_polars(frame):
