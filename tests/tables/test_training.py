@@ -272,11 +272,10 @@ def test_hidden_picks_among_the_columns_of_both_files(dataset):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ("id,size\n1,2\n1,3\n", "rows 2 and 3: both have '1'"),
         ("id,size\n1,2\n,3\n", "row 3: the key 'id' is empty"),
         ("id,size\np1,2\n", "No value of 'id' is in both files"),
         ("ids,size\n1,2\n", r"second\.csv has no column 'id'"),
-        ("id,age\n1,2\n", "adds no column"),
+        ("id,outcome\n1,2\n", "adds no column"),
         ("id,size\n1,2\n2,3\n3,big\n", r"second\.csv, row 4, column 'size'"),
     ],
 )

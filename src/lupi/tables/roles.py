@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from lupi.cells.options import ReadOptions, check_choice, strings
 from lupi.messages import InputError, Option, closest, listed, quoted
@@ -79,6 +79,14 @@ class Roles:
             )
 
 
+class AddedColumns(Protocol):
+    """What a second table adds. `namesakes` has the first name of each column that got another."""
+
+    name: str
+    names: list[str]
+    namesakes: dict[str, str]
+
+
 @dataclass
 class Assignment:
     """The roles, with every name found in the table."""
@@ -96,9 +104,9 @@ class Assignment:
     blocks: dict[str, list[str]]  # The hidden columns, by the name or pattern that gave them.
 
     @classmethod
-    def of(cls, roles: Roles, table: Table, second: Table | None) -> Self:
+    def of(cls, roles: Roles, table: Table, second: AddedColumns | None) -> Self:
         own = Names(table.names, table.name)
-        added = [name for name in second.names if not own.find(name)] if second else []
+        added = second.names if second else []
         names = table.names + added
         every = Names(names, f"{table.name}, with {second.name}," if second else table.name)
         target = own.one(roles.target, "target")
@@ -119,6 +127,7 @@ class Assignment:
                 raise InputError(
                     f"{quoted(target)} is the target, so it cannot also be in ", Option(role), "."
                 )
+        picks_added = any(name in named["hidden"] for name in added)
         namesakes = table.namesakes | (second.namesakes if second else {})
         for role in "hidden", "ignore":  # A name stands for every column that the file gives it.
             also = [n for n, old in namesakes.items() if old in named[role] and n != target]
@@ -135,7 +144,7 @@ class Assignment:
                 )
 
         hidden = named["hidden"]
-        if second and not any(name in hidden for name in added):
+        if not picks_added:
             hidden |= dict.fromkeys(added, False)
         insisted = set(named["use"]) | {name for name, in_full in hidden.items() if in_full}
         insisted.discard(single.get("against", ""))
@@ -174,6 +183,13 @@ class Assignment:
             raise InputError(
                 "No column is left to predict from: each is the target, hidden or left out."
             )
+
+    def split_hidden(self, name: str, parts: list[str]) -> None:
+        """Put these hidden columns in the place of one. They stay in one block."""
+        if not any(name in block for block in self.blocks.values()):
+            self.blocks[name] = [name]
+        for names in self.hidden, *self.blocks.values():
+            names[:] = [new for old in names for new in (parts if old == name else [old])]
 
     def hidden_blocks(self) -> dict[str, list[str]]:
         """A block for each name or pattern. A lone pattern gives one for each of a few columns."""

@@ -21,7 +21,7 @@ from lupi.core.positive import positive_position
 from lupi.core.subjects import VISIBLE
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.registry import REGRESSION
-from lupi.tables.joining import join_rows, open_hidden_file
+from lupi.tables.joining import HiddenFile
 from lupi.tables.roles import Assignment, Roles
 from lupi.tables.screening import point_out_misreadings, screen
 from lupi.tables.table import Read, Table, check_complete, group_keys
@@ -133,14 +133,16 @@ def read_table_to_label(
 
 def _open(table: Any, roles: Roles, options: ReadOptions) -> tuple[Table, Assignment, Read]:
     main = Table.open(table, options, [roles.target])
-    second = open_hidden_file(roles.hidden_file, roles.hidden_sheet, options) if roles.key else None
+    second = HiddenFile(main, roles, options) if roles.key else None
+    if second and second.keeps_time:
+        roles = replace(roles, time=None)
     plan = Assignment.of(roles, main, second)
-    read = _read(main, second, plan, roles)
+    read = _read(main, plan, roles) | (second.read(plan) if second else {})
     screen(read, plan)
-    return main, plan, read
+    return main, plan, read | (second.join(read, plan) if second else {})
 
 
-def _read(main: Table, second: Table | None, plan: Assignment, roles: Roles) -> Read:
+def _read(main: Table, plan: Assignment, roles: Roles) -> Read:
     others = [name for role, name in plan.single.items() if role != "key"]
     wanted = list(dict.fromkeys([*plan.visible, *plan.hidden, *others]))
     main.reader.target = plan.target
@@ -154,9 +156,6 @@ def _read(main: Table, second: Table | None, plan: Assignment, roles: Roles) -> 
             columns[name] = replace(column, public=True)
     read = main.read(columns)
     main.reader.give_notes()
-    if second and roles.key:
-        added = second.columns((n for n in wanted if n not in read), plan.text, plan.free_text)
-        read |= join_rows(main, second, roles.key, added)
     return read
 
 
