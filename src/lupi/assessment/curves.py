@@ -13,14 +13,19 @@ def calibration_points(
     happened: np.ndarray, probabilities: Floats, units: Indices, weight: Floats
 ) -> Floats:
     """Four rows: in bins of equal weight, the mean probability, the share and its interval."""
-    count = int(np.clip(effective_count(weight) // _ROWS_PER_BIN, 3, _MOST_BINS))
-    edges = weighted_quantiles(probabilities, np.arange(1, count) / count, weight)
-    bins = np.searchsorted(edges, probabilities)
+    bins = calibration_bins(probabilities, weight, effective_count(weight))
     points = [
         (mean(probabilities, own).value, *proportion(mean(happened, own), units).values())
         for own in (weight * (bins == k) for k in np.unique(bins))
     ]
     return np.array(points).T
+
+
+def calibration_bins(probabilities: Floats, weight: Floats, n_rows: float) -> Indices:
+    """Each row's bin, of as many as `n_rows` independent outcomes can fill."""
+    count = int(np.clip(n_rows // _ROWS_PER_BIN, 3, _MOST_BINS))
+    edges = weighted_quantiles(probabilities, np.arange(1, count) / count, weight)
+    return np.searchsorted(edges, probabilities)
 
 
 def net_benefit(

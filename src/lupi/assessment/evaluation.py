@@ -42,6 +42,10 @@ class Performance:
         return bool(np.ptp(self.outcomes.weight))
 
     @property
+    def follow_up(self) -> dict[str, Any] | None:
+        return self.outcomes.follow_up(self.classes)
+
+    @property
     def rows(self) -> int:
         return len(self.outcomes.truth)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from lupi.assessment.curves import calibration_points
 from lupi.assessment.intervals import Score, effective_units, jackknife, proportion
 from lupi.model_selection import metrics
 from lupi.model_selection.metrics import AUC, MAE, METRICS, PLAIN, RMSE, Estimate, Labels, Metric
@@ -61,6 +62,14 @@ class Outcomes:
     def by_class(self, classes: Any) -> dict[str, dict[str, Any]]:
         """The rows and the scores of each class against the rest."""
         return {}
+
+    def follow_up(self, classes: Any) -> dict[str, Any] | None:
+        """As `Target.follow_up`."""
+        return None
+
+    def calibration(self, k: int) -> Floats:
+        """The `calibration_points` of one class."""
+        return calibration_points(self.truth == k, self.ranks[:, k], self.units, self.weight)
 
     def _jackknife(
         self, names: list[str], labels: Labels, response: Any, classes: Any = (), scarce: Any = ()

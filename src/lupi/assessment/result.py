@@ -43,6 +43,7 @@ class DataSummary:
     by_time: bool
     visible: ColumnSummary
     hidden: ColumnSummary
+    follow_up: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
@@ -57,6 +58,7 @@ class DataSummary:
             by_time=data.time is not None,
             visible=ColumnSummary.of(data.X),
             hidden=ColumnSummary.of(data.hidden),
+            follow_up=data.target.follow_up,
         )
 
 
@@ -117,6 +119,11 @@ class Findings:
         """The two-sided 95% interval of `gain`."""
         low, high = self.table.loc[self.method, ["low", "high"]]
         return float(low), float(high)
+
+    @property
+    def follow_up(self) -> dict[str, Any] | None:
+        """For a time to an event: the "horizon", the "event" and the number of "censored" rows."""
+        return self.data.follow_up
 
     @property
     def labelled_needed(self) -> int | None:

@@ -20,6 +20,10 @@ def evaluate(
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The outcomes. [default: as in training]")
     ] = None,
+    duration: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The times to an event. [default: as in training]"),
+    ] = None,
     group: Annotated[
         list[str] | None,
         Option(metavar="COLUMNS", help="Intervals count rows that agree in these as one; or none."),
@@ -53,6 +57,7 @@ def evaluate(
             lupi.load(model),
             data,
             target,
+            duration=duration,
             groups=group,
             by=by,
             sample_weight=weight,

@@ -77,6 +77,13 @@ def _roles(
     threshold: Annotated[
         float | None, _text("N", 'Split a numeric target into "at least N" and "below N".')
     ] = None,
+    duration: Annotated[
+        str | None,
+        _text("COLUMN", "The time until an event or the last contact. The target says which."),
+    ] = None,
+    horizon: Annotated[
+        float | None, _text("N", "With --duration: predict the risk of the event by this time.")
+    ] = None,
     hidden_file: Annotated[
         str | None, _text("FILE", "A second table with hidden columns for some of the rows.")
     ] = None,

@@ -73,6 +73,15 @@ class Target(ABC):
         """The weight with which each row is scored, from that with which it trains."""
         return weight * self.labelled * (1.0 if self.ipw is None else self.ipw)
 
+    def trainable(self, data: Any, weighted: bool = True) -> Any:
+        """Its `TrainingData` as an estimator takes it. `weighted` is whether that takes weights."""
+        return data
+
+    @property
+    def follow_up(self) -> dict[str, Any] | None:
+        """The "horizon", the "event" and the number of "censored" rows, of a time to an event."""
+        return None
+
     @property
     def class_counts(self) -> dict[Any, int]:
         """The labelled rows of each class, in the order of `classes`."""

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from lupi.core.capabilities import Capabilities, default_value
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_encoder
-from lupi.core.parts import fit_classifier, fit_with, is_search, seeded
+from lupi.core.parts import fit_classifier, fit_with, is_search, seeded, takes
 from lupi.model_selection.metrics import AUC, NUMBERS
 from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.scoring import Scorer, scorer_for
@@ -83,7 +83,13 @@ def tune(
     else:  # with too few rows to hold any out, the estimator keeps its own values
         params = candidates[0] if len(candidates) == 1 else {}
     estimator.set_params(**clone(params, safe=False))
-    return Tuned(_fit(estimator, data), encoder, params, n_rows - len(data))
+    fitted = _fit(estimator, _trainable(estimator, data))
+    return Tuned(fitted, encoder, params, n_rows - len(data))
+
+
+def _trainable(estimator: Any, data: TrainingData) -> TrainingData:
+    """Soft labels are made here, from just the rows and the columns that this one fit may see."""
+    return data.target.trainable(data, takes(estimator, "sample_weight"))
 
 
 def _fit(estimator: Any, data: TrainingData) -> Any:
@@ -142,7 +148,7 @@ def _fold_scores(
     rows = test.X, test.target.labels, test.target.score_weight(test.weight)
     # The ends of a grid are meant to be bad. If the choice is bad too, its refit says so.
     with warnings.catch_warnings(action="ignore"):
-        models = _fit_each(estimator, can, candidates, train)
+        models = _fit_each(estimator, can, candidates, _trainable(estimator, train))
         return np.array([[each.measure(model, *rows) for each in scorers] for model in models])
 
 

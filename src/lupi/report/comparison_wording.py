@@ -162,8 +162,8 @@ def design(result: Findings) -> str:
     others = f" and {data.rows - data.labelled:,} unlabelled" if result.test == POWERED else ""
     return (
         f"From {len(result.scores)} splits of {data.labelled:,} labelled{others} rows"
-        f"{''.join(how)}. The verdict is about {result.method}."
-    )
+        f"{''.join(how)}. The verdict is about {result.method}. {outcome_of(result).scope(data)}"
+    ).rstrip()
 
 
 def missing_shares(columns: ColumnSummary) -> list[tuple[str, str]]:

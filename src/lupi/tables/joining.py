@@ -1,7 +1,6 @@
 """Hidden columns that are kept in a second file, with any number of rows for a key."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd

@@ -73,6 +73,7 @@ class NewRows:
     y: np.ndarray | None = None  # Labels as in training with None, or floats with NaN.
     groups: np.ndarray | None = None
     weight: np.ndarray | None = None
+    duration: np.ndarray | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)  # Text, or None where missing.
 
     @cached_property
@@ -92,12 +93,13 @@ def read_new_rows(
     group: Sequence[str] = (),
     by: Sequence[str] = (),
     weight: str | None = None,
+    duration: str | None = None,
 ) -> Iterator[NewRows]:
     """The rows of a path, a frame, an Arrow table or a list of dicts, in batches.
 
     `keep` names columns to carry through as written; it is None if the caller has no such option.
     `target` names the column of outcomes, `group` the columns that together say which rows belong
-    together, `by` columns of subgroups, and `weight` one of numbers. The notes come last.
+    together, `by` columns of subgroups, `weight` and `duration` numbers. The notes come last.
     """
     needed = [*trained.visible, *filter(None, [target])]
     with open_table(table, options, typed=bool(keep), needed=needed) as source:
@@ -125,6 +127,8 @@ def read_new_rows(
                 rows.groups = group_keys(keys, batch.rows, source.name)
             if weight:
                 rows.weight = matcher.values(batch, names.one(weight, "weight"), Number())
+            if duration:
+                rows.duration = matcher.values(batch, names.one(duration, "duration"), Number())
             if outcome:
                 rows.y = trained.labels(matcher.values(batch, outcome, trained.outcome))
             before = last or batch.rows[0] - 1

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Protocol, Self
 
 from lupi.cells.options import ReadOptions, check_choice, strings
+from lupi.core.censored import check_follow_up
 from lupi.messages import InputError, Option, closest, listed, quoted
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.tables.names import Names
@@ -15,6 +16,7 @@ _NO_GROUPS = ("none",)
 _SINGLE = {
     "key": "the key",
     "time": "the time order",
+    "duration": "the duration",
     "weight": "the weights",
     "against": "the predictions to beat",
 }
@@ -29,6 +31,8 @@ class Roles:
     hidden: tuple[str, ...] = ()
     task: str | None = None
     threshold: float | None = None
+    duration: str | None = None
+    horizon: float | None = None
     group: tuple[str, ...] = ()
     time: str | None = None
     ignore: tuple[str, ...] = ()
@@ -68,6 +72,7 @@ class Roles:
                 *(Option("threshold"), " makes two classes, and ", Option("task", REGRESSION)),
                 " predicts the number itself. Pass only one of them.",
             )
+        check_follow_up(self.duration, self.horizon, self.task, self.threshold)
         if self.max_rows is not None and not (
             isinstance(self.max_rows, Integral) and self.max_rows > 1
         ):
@@ -147,7 +152,7 @@ class Assignment:
         if not picks_added:
             hidden |= dict.fromkeys(added, False)
         insisted = set(named["use"]) | {name for name, in_full in hidden.items() if in_full}
-        insisted.discard(single.get("against", ""))
+        insisted -= {single.get("against"), single.get("duration")}
         reasons = {n: "not named as hidden" for n in added if n not in hidden}
         others = {target, *single.values(), *named["group"]}
         reasons |= {n: f"a second {quoted(old)}" for n, old in namesakes.items() if old in others}

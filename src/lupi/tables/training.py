@@ -15,6 +15,7 @@ from lupi.columns.number import Number
 from lupi.columns.outliers import without_outliers
 from lupi.columns.quantity import Quantity
 from lupi.columns.schema import Schema
+from lupi.core.censored import check_events, read_durations, with_durations
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.examining import Examined, examine
 from lupi.core.positive import positive_position
@@ -39,6 +40,7 @@ class TrainingTable:
     target: str
     outcome: Column  # What reads the target in new rows.
     threshold: float | None
+    duration: str | None
     names: list[str]  # All the columns of the main table, in its order.
     missing: tuple[str, ...]
     left_out: dict[str, str]
@@ -72,13 +74,19 @@ class TrainingTable:
 
 
 def read_training_table(
-    table: Any, roles: Roles, options: ReadOptions | None = None, seed: int = 0
+    table: Any,
+    roles: Roles,
+    options: ReadOptions | None = None,
+    seed: int = 0,
+    positive: Any = None,
 ) -> TrainingTable:
-    """`table` is a path, a data frame, an Arrow table or a list of dicts."""
+    """`table` is a path, a frame, an Arrow table or a list of dicts. `positive` names an event."""
     options = options or ReadOptions()
     main, plan, read = _open(table, roles, options)
     X, schema = _side(main, read, plan.visible)
     hidden, hidden_schema = _side(main, read, plan.hidden)
+    if duration := plan.single.get("duration"):
+        check_events(read[plan.target][1], quoted(plan.target))
     y, task, outcome = read_target(
         main.cells(plan.target), *read[plan.target], roles.task, roles.threshold, [X, hidden]
     )
@@ -90,6 +98,9 @@ def read_training_table(
     *parts, weight = parts if len(kept) == len(y) else [pick_rows(part, kept) for part in parts]
     data = TrainingData.of(*parts, sample_weight=weight, task=task)
     data = replace(data, schema=schema, hidden_schema=hidden_schema)
+    if duration and roles.horizon:
+        durations = read_durations(read[duration][1], y, main.rows)[kept]
+        data = with_durations(data, durations, roles.horizon, positive, quoted(plan.target))
     examined = _examined(data, main, plan, kept)
     declared = {n for n in read if n in main.arrays and Category.is_declared(main.cells(n))}
     point_out_misreadings(read, plan, declared | plan.text)
@@ -100,6 +111,7 @@ def read_training_table(
         target=plan.target,
         outcome=outcome,
         threshold=roles.threshold,
+        duration=duration,
         names=main.all_names,
         missing=options.missing,
         left_out=plan.left_out,
@@ -146,7 +158,7 @@ def _read(main: Table, plan: Assignment, roles: Roles) -> Read:
     others = [name for role, name in plan.single.items() if role != "key"]
     wanted = list(dict.fromkeys([*plan.visible, *plan.hidden, *others]))
     main.reader.target = plan.target
-    main.reader.quantities = {plan.single.get("time", ""), plan.single.get("weight", "")}
+    main.reader.quantities = {plan.single.get(role, "") for role in ("time", "weight", "duration")}
     if roles.task == REGRESSION or roles.threshold is not None:
         main.reader.quantities.add(plan.target)
     columns = {plan.target: target_column(main.cells(plan.target), plan.text)}

@@ -21,6 +21,7 @@ from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.cells.options import FrameOptions, ReadOptions, strings
 from lupi.columns.reading import read_labels
+from lupi.core.censored import check_events, check_follow_up, read_durations, with_durations
 from lupi.core.data import TrainingData
 from lupi.core.examining import examine
 from lupi.core.target import Target
@@ -189,6 +190,8 @@ def compare(
     time: Any = None,
     sample_weight: Any = None,
     task: str | None = None,
+    duration: Any = None,
+    horizon: float | None = None,
     methods: Any = None,
     fixed: str | Collection[str] | Mapping[str, Collection[str]] = (),
     scoring: Any = None,
@@ -226,7 +229,7 @@ def compare(
         The hidden columns. A row that is all missing has no hidden information.
     target : str, optional
         The column to predict. X is then a path or a frame, which is read as by `TableModel.fit`.
-        `hidden`, `groups`, `time` and `against` name columns of it.
+        `hidden`, `groups`, `time`, `duration` and `against` name columns of it.
     groups : array of shape (n_rows,), optional
         Rows of one group, such as a patient, are never on both sides of a split. By default
         repeated subjects are looked for. False takes the rows as independent.
@@ -236,6 +239,10 @@ def compare(
         Sampling weights, for training and for scoring. Only their ratios matter.
     task : "classification" or "regression", optional
         By default it is regression, with a note, if y holds fractions or over ten whole numbers.
+    duration : array of numbers of shape (n_rows,), optional
+        The time until an event or the last contact. y then says whether the event ended it.
+    horizon : float, optional
+        With `duration`, and in its unit: the models predict the risk of the event by this time.
     methods : name, estimator, list of them, or dict of them by label, optional
         By default "auto", "lir" and "rpr".
         The verdict is about the first that uses hidden information. One that uses none, such as
@@ -297,7 +304,12 @@ def compare(
     about, unread = {}, None
     if target is None:
         y, options = _labels(y, reading)
+        check_follow_up(duration, horizon, task)
+        if horizon:
+            check_events(y, "y")
         unread, notes = _unread(X, y, hidden, groups, time, sample_weight, task)
+        if horizon:
+            unread = _followed(unread, y, duration, horizon, sample_weight, positive)
         if len(unread) < count_rows(X) and (is_own_cv(cv) or np.ndim(against)):
             raise InputError(
                 *("Leave out the rows of weight 0: ", Option("cv"), " and ", Option("against")),
@@ -308,9 +320,10 @@ def compare(
         if y is not None or sample_weight is not None:
             raise TypeError("With target, the table has the outcomes, and weight names a column.")
         named = {"target": target, "hidden": hidden, "time": time, "task": task}
+        named |= {"duration": duration, "horizon": horizon}
         named |= {} if groups is None else {"group": groups}
         named |= {"against": against} if isinstance(against, str) else {}
-        table = _read_table(X, named | reading, random_state := _seed(random_state))
+        table = _read_table(X, named | reading, random_state := _seed(random_state), positive)
         examined, X, positive = table.examined, table.data.X, table.positive_class(positive)
         against = against if table.against is None else table.against
         blocks = table.blocks if blocks is True else blocks
@@ -355,14 +368,23 @@ def _unread(
     return data, [inferred] if inferred else []
 
 
-def _read_table(table: Any, keywords: dict[str, Any], seed: int) -> TrainingTable:
+def _followed(
+    data: TrainingData, y: Any, duration: Any, horizon: float, weight: Any, positive: Any
+) -> TrainingData:
+    durations = read_durations(as_pandas(duration), y, np.arange(1, len(y) + 1))
+    kept = slice(None) if weight is None else np.flatnonzero(weight)
+    name = quoted(y.name) if getattr(y, "name", None) else "y"
+    return with_durations(data, durations[kept], horizon, positive, name)
+
+
+def _read_table(table: Any, keywords: dict[str, Any], seed: int, positive: Any) -> TrainingTable:
     roles, options = Roles.among(**keywords)
     if not roles.hidden and roles.hidden_file is None:
         raise InputError(
             *("Name the hidden columns with ", Option("hidden"), ", or their file with "),
             *(Option("hidden_file"), "."),
         )
-    read = read_training_table(table, roles, options, seed)
+    read = read_training_table(table, roles, options, seed, positive)
     logging.getLogger("lupi").info(read.summary())
     return read
 

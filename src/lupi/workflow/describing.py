@@ -25,6 +25,10 @@ from lupi.workflow.table_model import TableModel
 
 _LABEL_WIDTH = 12
 _MOST_COLUMNS, _MOST_OUTPUTS = 60, 6
+_HORIZON = (
+    "{horizon:g} in {duration!r}. The probability of {event!r} is the risk of the event by then. "
+    "Rows censored earlier: {censored:,}"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,6 +84,7 @@ def describe(path: str | os.PathLike[str]) -> Description:
         facts |= {
             "target": model.target_,
             "threshold": model.threshold_,
+            "follow_up": getattr(model, "follow_up_", None),
             "class_counts": model.class_counts_,
             "rows": model.n_rows_,
             "rows_with_hidden": model.n_hidden_rows_,
@@ -158,12 +163,15 @@ def _table_fields(facts: dict[str, Any]) -> dict[str, str]:
     classes = zip(facts["classes"], facts["class_counts"], strict=True)
     numbers, error = facts["target_summary"], facts["held_out_error"] or {}
     unlabelled = facts["rows"] - int(numbers["count"] if numbers else sum(facts["class_counts"]))
+    follow_up = facts["follow_up"] or {}
+    unlabelled -= follow_up.get("censored", 0)
     about = ", a number from {min:.6g} to {max:.6g} with mean {mean:.4g}"
     hidden = f"{listed(facts['hidden_columns'])}, in {counted(facts['rows_with_hidden'], 'row')}"
     return {
         "Tuned": _settings(facts["tuned"]),
         "Fixed": _settings(facts["fixed"]),
         "Target": facts["target"] + (about.format(**numbers) if numbers else ""),
+        "Horizon": _HORIZON.format(**follow_up) if follow_up else "",
         "Error": (f"{error['mean']:.4g} on average on held-out rows" if error else "")
         + (
             f"; a typical 90% interval is ±{error['margin_90']:.4g}" if "margin_90" in error else ""

@@ -35,6 +35,7 @@ from lupi.workflow.fitted import (
     read_whole,
     reads_cells,
 )
+from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.table_model import TableModel
 
@@ -71,6 +72,9 @@ class Evaluation(Performance):
         How many rows had an outcome, and in how many groups (None without groups).
     weighted : bool
         Whether the rows had unequal weights.
+    follow_up : dict or None
+        For a time to an event: the "horizon", the class that is the "event", and the number of rows
+        that were "censored" before the horizon.
     drift : list or None
         For each change from training its `column`, `what` its cells are, and the share of such
         cells in `training` and in the `new` rows, with `examples` of new categories. Only a
@@ -90,6 +94,7 @@ class Evaluation(Performance):
             "rows": self.rows,
             "groups": self.groups,
             "weighted": self.weighted,
+            "follow_up": self.follow_up,
             "confidence": CONFIDENCE,
             "scores": self.scores,
             "classes": self.classes,
@@ -136,6 +141,7 @@ def evaluate(
     X: Any,
     y: Any = None,
     *,
+    duration: Any = None,
     groups: Any = None,
     by: Any = None,
     sample_weight: Any = None,
@@ -154,6 +160,9 @@ def evaluate(
     y : array or column name, optional
         The outcomes. A `TableModel` finds its target column by itself. A row with None or NaN is
         left out.
+    duration : array or column name, optional
+        For a model with a horizon, the times until the event or the last contact. It finds its own
+        column by itself. The scores are then weighted for censoring.
     groups : array, column names or False, optional
         Rows that belong together, such as one patient's. The intervals then count whole groups.
         By default, repeated subjects are looked for in X. False says that the rows are independent.
@@ -200,12 +209,16 @@ def evaluate(
     predictor = with_cutoff(predictor, position, cutoff)
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
     independent = groups is False or _names(groups, None) == ["none"]
-    table = _read(model, X, y, options, None if independent else groups, by, sample_weight)
+    follow_up, groups = follow_up_of(model, duration), None if independent else groups
+    table = _read(model, X, y, options, groups, by, sample_weight, follow_up.column)
+    y, duration = follow_up.outcomes(table.y, [table])
+    table = replace(table, y=y)
     known, weight = _weighted(table, _with_outcome(table, target))
     link, classes = predictor.link, np.asarray(predictor.classes).tolist()
     outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
     if not independent and table.groups is None:
         outcomes = _with_subjects(outcomes, pick_rows(table.X, known), link.task)
+    outcomes = follow_up.weighted(outcomes, duration[known])
     if (level := predictor.level(level)) is not None:
         bounds = predictor.conformal(level).bounds(outcomes.predicted, level)
         outcomes = replace(outcomes, bounds=bounds)
@@ -291,7 +304,14 @@ def _cutoff_of(link: Any, position: int | None) -> float | None:
 
 
 def _read(
-    model: Any, X: Any, y: Any, options: ReadOptions, groups: Any, by: Any, weight: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    options: ReadOptions,
+    groups: Any,
+    by: Any,
+    weight: Any,
+    duration: str | None,
 ) -> WholeTable:
     """The table with its outcomes, groups, subgroups and weights, named or given."""
     by = as_pandas(by)
@@ -303,7 +323,14 @@ def _read(
         group_names, by_names = _names(groups, n_given), _names(by, n_given)
         named, weight = (weight, None) if isinstance(weight, str) else (None, weight)
         table = read_whole(
-            model, X, options, target=target, group=group_names, by=by_names, weight=named
+            model,
+            X,
+            options,
+            target=target,
+            group=group_names,
+            by=by_names,
+            weight=named,
+            duration=duration,
         )
         if target is None:
             table = replace(

@@ -36,6 +36,7 @@ class WholeTable:
     y: np.ndarray | None = None
     groups: np.ndarray | None = None
     weight: np.ndarray | None = None
+    duration: np.ndarray | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)
 
@@ -98,6 +99,7 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
         y=joined("y"),
         groups=joined("groups"),
         weight=joined("weight"),
+        duration=joined("duration"),
         by={name: joined("by", name) for name in first.by},
         kept={name: pa.chunked_array([b.kept[name] for b in batches]) for name in first.kept},
     )

@@ -28,6 +28,7 @@ from lupi.predictors.predictor import Predictor
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow import cutoff as cutoffs
+from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import TablePredictor, joined_outcomes
 from lupi.workflow.training import Trained, configured, is_for_numbers, thread_limit
 
@@ -96,6 +97,9 @@ class TableModel(BaseEstimator):
         further spellings of a missing value.
     n_rows_, n_hidden_rows_, class_counts_
         How many rows training had: in all, with hidden information, and in each class.
+    follow_up_ : dict or None
+        For a time to an event: the "duration" column, the "horizon", the class that is the "event",
+        and the number of rows that were "censored" before the horizon.
     target_summary_ : dict or None
         For numbers, the "count", "mean", "std", "min" and "max" of the target.
 
@@ -112,7 +116,7 @@ class TableModel(BaseEstimator):
         *("classes_", "columns_", "hidden_columns_", "left_out_", "estimator_", "encoder_"),
         *("best_params_", "target_", "threshold_", "table_columns_", "missing_"),
         *("n_rows_", "n_hidden_rows_", "class_counts_", "target_summary_"),
-        *("cutoff_", "held_out_", "profile_", "schema_"),
+        *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_"),
     )
 
     def __init__(
@@ -148,6 +152,8 @@ class TableModel(BaseEstimator):
         hidden: ColumnNames = (),
         threshold: float | None = None,
         task: str | None = None,
+        duration: str | None = None,
+        horizon: float | None = None,
         group: ColumnNames | bool | None = None,
         time: str | None = None,
         weight: str | None = None,
@@ -177,6 +183,9 @@ class TableModel(BaseEstimator):
             Turns a numeric target into two classes.
         task : {"classification", "regression"}, optional
             By default fractions, and more than ten different whole numbers, are a regression.
+        duration, horizon : optional
+            Predict the risk of an event by the horizon. `duration` is the column of times until the
+            event or the last contact, in the horizon's unit, and the target says which it was.
         group : list of str, optional
             Tuning keeps together the rows that agree in these columns. By default repeated subjects
             are looked for. False takes the rows as independent.
@@ -209,6 +218,8 @@ class TableModel(BaseEstimator):
             hidden=hidden,
             threshold=threshold,
             task=task or (registry.REGRESSION if is_for_numbers(self.method) else None),
+            duration=duration,
+            horizon=horizon,
             group=group,
             time=time,
             weight=weight,
@@ -224,7 +235,8 @@ class TableModel(BaseEstimator):
             **reading,
         )
         with all_or_nothing(self):
-            return self._fit_table(read_training_table(table, roles, options, self.random_state))
+            read = read_training_table(table, roles, options, self.random_state, self.positive)
+            return self._fit_table(read)
 
     def predict(
         self,
@@ -272,19 +284,20 @@ class TableModel(BaseEstimator):
 
         Without `y`, the outcomes are in the table's target column.
         """
-        served = self._served()
-        batches = list(
-            served.read(table, ReadOptions(), target=self.target_ if y is None else None)
-        )
+        served, scoring = self._served(), follow_up_of(self)
+        target = self.target_ if y is None else None
+        batches = list(served.read(table, ReadOptions(), target=target, duration=scoring.column))
         predicted = np.concatenate([served.answers(batch)[0] for batch in batches])
         truth = (
             joined_outcomes(batches)
             if y is None
             else served.outcomes(pd.DataFrame(as_pandas(y)), len(predicted))
         )
+        truth, duration = scoring.outcomes(truth, batches)
         if not (known := ~pd.isna(truth)).any():
             raise ValueError("No row has an outcome to score against.")
-        weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+        weight = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
+        weight = scoring.weight(truth[known], duration[known], weight[known])
         if self._predicts_numbers():
             return float(r2_score(truth[known], predicted[known], sample_weight=weight))
         return float(np.average(truth[known] == predicted[known], weights=weight))
@@ -360,6 +373,8 @@ class TableModel(BaseEstimator):
             self.classes_ = self.estimator_.classes_
         self.n_rows_, self.n_hidden_rows_ = len(data), int(data.has_hidden.sum())
         self.target_, self.threshold_ = table.target, table.threshold
+        follow_up = data.target.follow_up
+        self.follow_up_ = follow_up and {"duration": table.duration} | follow_up
         self.table_columns_, self.left_out_ = table.names, table.left_out
         self.missing_ = list(table.missing)
         X, H = data.X, table.data.hidden

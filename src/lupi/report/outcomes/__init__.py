@@ -3,6 +3,7 @@
 from typing import Any
 
 from lupi.registry import CLASSIFICATION, REGRESSION
+from lupi.report.outcomes.censored import CensoredView
 from lupi.report.outcomes.classes import ClassView
 from lupi.report.outcomes.numbers import NumberView
 from lupi.report.outcomes.view import OutcomeView
@@ -11,4 +12,4 @@ _OUTCOMES: dict[str, OutcomeView] = {CLASSIFICATION: ClassView(), REGRESSION: Nu
 
 
 def outcome_of(result: Any) -> OutcomeView:
-    return _OUTCOMES[result.task]
+    return CensoredView() if result.follow_up else _OUTCOMES[result.task]

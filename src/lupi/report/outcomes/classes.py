@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from lupi.assessment.curves import calibration_points, net_benefit
+from lupi.assessment.curves import net_benefit
 from lupi.assessment.evaluation import Performance
+from lupi.assessment.performance import Outcomes
 from lupi.assessment.result import DataSummary
 from lupi.cells.spelling import cell_text
 from lupi.messages import counted
@@ -23,6 +24,7 @@ _DECISION = " The dot is the model's decision."
 class _OneClass(NamedTuple):
     """One class against the rest."""
 
+    position: int
     name: str
     colour: str
     happened: np.ndarray
@@ -40,6 +42,7 @@ class _OneClass(NamedTuple):
 class ClassView(OutcomeView):
     leading_score = subgroup_score = "roc_auc"
     has_units = False
+    observed = "Observed share"
 
     def summary(self, data: DataSummary) -> tuple[str, list[tuple[str, str]]]:
         counts = [f"{n:,} ({percent(n / data.labelled)})" for n in data.classes.values()]
@@ -73,7 +76,7 @@ class ClassView(OutcomeView):
         rare = len(np.unique(outcomes.truth)) - len(lines) if result.positive is None else 0
         plots = [_roc(lines, rare), _precision(lines)]
         if outcomes.probable:
-            plots += [_calibration(lines, outcomes.units), _benefit(lines)]
+            plots += [_calibration(lines, outcomes, self.observed), _benefit(lines)]
         return plots
 
     def key(self, result: Performance) -> list[tuple[str, str]]:
@@ -90,7 +93,7 @@ def _lines(result: Performance) -> list[_OneClass]:
     shown = sorted(k for k in np.argsort(-counts, kind="stable")[: len(COLOURS)] if counts[k])
     shown = shown if result.positive is None else [classes.index(result.positive)]
     return [
-        _OneClass(cell_text(classes[k]), colour, truth == k, said == k, ranks[:, k], weight)
+        _OneClass(k, cell_text(classes[k]), colour, truth == k, said == k, ranks[:, k], weight)
         for k, colour in zip(shown, COLOURS, strict=False)
     ]
 
@@ -127,19 +130,17 @@ def _precision(lines: list[_OneClass]) -> Plot:
     return Plot("Precision and recall", x, y, marks, caption)
 
 
-def _calibration(lines: list[_OneClass], units: np.ndarray) -> Plot:
+def _calibration(lines: list[_OneClass], outcomes: Outcomes, observed: str) -> Plot:
     marks, top = [_DIAGONAL], 1.0
     caption = "Rows in bins by their probability. On the diagonal, the probabilities are right."
     for line in lines:
-        predicted, share, low, high = calibration_points(
-            line.happened, line.values, units, line.weight
-        )
+        predicted, share, low, high = outcomes.calibration(line.position)
         marks += [Mark(look, predicted, share, line.colour) for look in ("line", "dots")]
     if len(lines) == 1:
         marks += [Mark("thin", at, ends) for at, *ends in zip(predicted, low, high, strict=True)]
         top = min(1.1 * np.nanmax([predicted, share, high]), 1)
         caption += f" Bars are {INTERVAL}s."
-    x, y = _shares("Predicted probability", top), _shares("Observed share", top)
+    x, y = _shares("Predicted probability", top), _shares(observed, top)
     return Plot("Calibration", x, y, marks, caption)
 
 

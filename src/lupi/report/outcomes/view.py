@@ -26,6 +26,10 @@ class OutcomeView(ABC):
     @abstractmethod
     def plots(self, result: Performance) -> list[Plot]: ...
 
+    def scope(self, data: DataSummary) -> str:
+        """For a comparison: what its scores are about, if the target's name does not say."""
+        return ""
+
     def key(self, result: Performance) -> list[tuple[str, str]]:
         """The name and the colour of each line, if the plots have several."""
         return []
