@@ -68,14 +68,13 @@ class CensoredTarget(ClassTarget):
         chance[known] = self.censored[known] * chance_of_event(
             data.take(known), self.duration[known], self.ended[known], self.horizon
         )
-        rows = np.append(np.arange(len(self)), twice)
-        values = np.append(self.values, np.full(len(twice), self.event))
         share = np.append(1 - chance, chance[twice])
-        rows, values, share = (each[share > 0] for each in (rows, values, share))
+        rows = np.append(np.arange(len(self)), twice)[share > 0]
+        values = np.append(self.values, np.full(len(twice), self.event))[share > 0]
         return replace(
             data.take(rows),
             target=ClassTarget(values, self.classes),
-            weight=data.weight[rows] * share,
+            weight=data.weight[rows] * share[share > 0],
             groups=rows if data.groups is None else data.groups[rows],
         )
 

@@ -1,5 +1,7 @@
 """The chance that a censored row would have had the event by the horizon."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -9,7 +11,7 @@ from lupi.core.validation import take_rows
 from lupi.solvers.arrays import Floats, Matrix, effective_count, is_sparse, side_by_side
 from lupi.solvers.survival import Cox
 
-_ENCODING = {"tail": 2.0, "step": 2.0}
+_encode = partial(fit_robust_encoder, tail=2.0, step=2.0)
 # The ridge penalties. Beyond so many standardized columns, they grow with the columns' number.
 _VISIBLE, _HIDDEN, _FEW_COLUMNS = 20.0, 5.0, 10
 # The z-score from which a hidden feature tells how long a row was followed.
@@ -25,7 +27,7 @@ def chance_of_event(
     """
     data = data.as_tables()
     weight = data.weight * (effective_count(data.weight) / data.weight.sum())
-    X = fit_robust_encoder(data.X, weight, data.schema, **_ENCODING)[1]
+    X = _encode(data.X, weight, data.schema)[1]
     penalty = _penalty(X, _VISIBLE)
 
     def chance(columns: Matrix, penalty: Floats) -> Floats:
@@ -46,7 +48,7 @@ def _hidden_features(data: TrainingData, seen: np.ndarray) -> Matrix:
     """A row without hidden values has the others' mean, which is 0 unless they are sparse."""
     rows = np.flatnonzero(seen)
     table = take_rows(data.hidden, rows)
-    H = fit_robust_encoder(table, data.weight[rows], data.hidden_schema, **_ENCODING)[1]
+    H = _encode(table, data.weight[rows], data.hidden_schema)[1]
     spread = sparse.eye_array(len(seen), format="csc")[:, rows]
     return (spread @ H).tocsr() if is_sparse(H) else spread @ (H - H.mean(axis=0))
 

@@ -73,5 +73,5 @@ def censoring_weights(
     return ~censored * np.append(1.0, np.cumprod(1 + lost / later))[which]
 
 
-def _from_the_end(values: Floats) -> Floats:
+def _from_the_end(values: np.ndarray) -> Floats:
     return np.cumsum(values[::-1])[::-1]
