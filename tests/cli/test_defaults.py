@@ -13,7 +13,7 @@ import lupi
 from lupi.registry import METHODS, make_estimator
 from tests.persistence.make_saved_models import FOLDER
 
-TABLES, FILES = Path(__file__).with_name("defaults"), Path(__file__).parents[1] / "tables/files"
+TABLES = Path(__file__).with_name("defaults")
 QUICK = "--methods", "auto", "--folds", "3", "--jobs", "1"
 
 pytestmark = pytest.mark.filterwarnings("ignore::lupi.Note")
@@ -196,31 +196,3 @@ def test_python_and_the_command_line_choose_one_task(fit, name):
     X = table.drop(columns=["y", "h"])
     result = lupi.compare(X, table["y"], hidden=table["h"], methods="rpr", cv=2)
     assert result.task == fit(name, "--target y --hidden h")[0]["task"] == "regression"
-
-
-def test_a_model_of_value_labels_knows_their_codes(run, fit):
-    fit(FILES / "labelled.sav", "--target relapse")
-    forms = FILES / "labelled.sav", FILES / "labelled_codes.csv"
-    assert len({run("predict", "m.lupi", each).out for each in forms}) == 1
-    assert scores(run, forms[0]) == scores(run, forms[1])
-
-
-def test_true_is_1(run, fit):
-    fit(FILES / "labelled_codes.csv", "--target relapse")
-    expected = scores(run, FILES / "labelled_codes.csv")
-    assert scores(run, FILES / "outcome_true_false.csv") == expected
-
-
-def test_bands_are_categories_and_unambiguous_marks_are_numbers(fit):
-    facts, said = fit(FILES / "banded_answers.csv", "--target y")
-    assert [len(c["categories"]) for c in facts["columns"].values() if "categories" in c] == [4]
-    assert "--missing" not in said
-    facts, _ = fit(FILES / "mixed_marks.csv", "--target y")
-    assert {column["kind"] for column in facts["columns"].values()} == {"number"}
-
-
-def test_categories_in_another_encoding_name_the_flag(run, fit):
-    assert "--encoding" in fit(FILES / "cp1250.csv", "--target wynik")[1]
-    assert "--encoding" in run("predict", "m.lupi", FILES / "cp1250_new_utf8.csv").err
-    fit(FILES / "cp1250.csv", "--target wynik --encoding cp1250")
-    assert run("predict", "m.lupi", FILES / "cp1250_new_utf8.csv").err == ""

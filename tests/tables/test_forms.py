@@ -332,14 +332,10 @@ def test_limits_on_lines_and_workbooks(read, monkeypatch):
         read(FORMS["workbook"])
 
 
-def test_a_windows_accent_may_come_late(read, write, monkeypatch):
+def test_a_windows_accent_may_come_late(read, monkeypatch):
     monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
     content = ("a,b\n" + "x,1\n" * 400 + "Köln,2\n").encode("cp1252")
     assert read(content)["a"][-1] == "Köln"
-    for named, guess in [(None, "windows-1252"), ("cp1252", None)]:
-        with sources.open_table(write(content), ReadOptions(encoding=named)) as source:
-            assert sum(map(len, source.batches)) == 401
-            assert source.encoding == guess
 
 
 @pytest.mark.parametrize(

@@ -177,9 +177,12 @@ def test_merged_cells_and_errors_in_open_document(read, notices):
         ods_row(GAP, ods_cell("3", 'table:number-columns-spanned="2"'), COVERED),
         ods_row(GAP, repeated=1_000_000),
     ]
+    with pytest.raises(InputError, match="merged downwards"):
+        read(open_document(data=ODS_HEADER + "".join(rows)))
+    rows[0] = ods_row(GAP, ods_cell("A"), ods_cell("1"))
     found = read(open_document(empty=ods_row(GAP, repeated=5), data=ODS_HEADER + "".join(rows)))
     assert found == {"ward": ["A", None, None, None, "B", "3"], "n": [1, 2, 2, None, None, None]}
-    assert "only the first of merged cells" in notices()
+    assert "merged sideways, only the first" in notices()
     assert "'#DIV/0!' (1 cell), '#VALUE!' (1 cell)" in notices()
 
 

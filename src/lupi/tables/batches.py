@@ -65,7 +65,6 @@ class Source:
     has_header_row: bool = False  # The names are a row like the others, as in a CSV file.
     # The columns that the file declares to hold categories, each with the labels of its codes.
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
-    encoding: str | None = None  # That of a text file, if it is a guess and not UTF-8.
     faults: dict[str, InputError] = field(default_factory=dict)  # Why a column cannot be read.
 
     def __post_init__(self) -> None:

@@ -144,18 +144,9 @@ def _text_source(file: io.BufferedReader, name: str, options: ReadOptions) -> So
     text = Decoder(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
     head = next(texts := iter(text), "")
     if is_json(head):
-        source = json_source(chain([head], texts), name, options)
-    else:
-        parse = arff_source if is_arff(head) else delimited_source
-        source = parse(whole_lines(chain([head], texts), name), name, options)
-
-    def batches(parsed: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in parsed:
-            source.encoding = text.guess  # The first byte outside ASCII may come late.
-            yield batch
-
-    source.encoding, source.batches = text.guess, batches(source.batches)
-    return source
+        return json_source(chain([head], texts), name, options)
+    parse = arff_source if is_arff(head) else delimited_source
+    return parse(whole_lines(chain([head], texts), name), name, options)
 
 
 @contextmanager

@@ -28,11 +28,10 @@ _ASK = ("pass ", Option("encoding"), " with its name, such as cp1250, shift_jis 
 
 
 class Decoder:
-    """Decodes blocks of bytes. `guess` is the encoding, once one other than UTF-8 is guessed."""
+    """Decodes blocks of bytes."""
 
     def __init__(self, blocks: Iterator[bytes], name: str, encoding: str | None) -> None:
         self._blocks, self._name, self._given = blocks, name, encoding
-        self.guess: str | None = None
 
     def __iter__(self) -> Iterator[str]:
         for text in self._decoded():
@@ -74,7 +73,6 @@ class Decoder:
             ) from None
 
     def _announce(self, encoding: str, text: str, is_guess: bool) -> None:
-        self.guess = encoding if is_guess else None
         start = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
         words = re.split(r'[\t\r\n ,;|"]', text[max(start - 20, 0) : start + 40])
         word = next((word for word in words if not word.isascii()), "")

@@ -26,7 +26,7 @@ _DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, SyntaxError, 
 _MOST_EMPTY_CELLS = 10_000_000
 _STRAYS = "Delete the stray cells, rows or columns outside the table, and save it again."
 _FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"([^>]*)>\s*<f\b[^<]*(?:</f>)?\s*(?:<v>([^<]+))?')
-_ODS_SPAN = rb'-spanned="(?!1")'
+_ODS_SPAN = rb'(rows|columns)-spanned="(?!1")'
 
 
 def workbook_source(
@@ -44,8 +44,7 @@ def workbook_source(
         sheet = _chosen_sheet(file, name, options, needed, is_ods="content.xml" in parts)
         spans = [] if "content.xml" in parts else sheet.merged_cell_ranges
         unsaved = _unsaved(archive, parts, sheet.name) if "xl/workbook.xml" in parts else []
-        if archive and "content.xml" in parts and re.search(_ODS_SPAN, archive.read("content.xml")):
-            note(f"{name}: only the first of merged cells has their value. In .xlsx, all have it.")
+        content = archive.read("content.xml") if archive and "content.xml" in parts else b""
     except _DAMAGE as error:
         if "Cell limit" in str(error):
             raise InputError(f"{name} has a sheet of over 100 million cells. {_STRAYS}") from None
@@ -54,6 +53,10 @@ def workbook_source(
             "password, or another kind of document. If a spreadsheet program opens it, save a "
             "copy from there."
         ) from None
+    if b"rows" in (merges := set(re.findall(_ODS_SPAN, content))):
+        raise InputError(f"{name} has cells that are merged downwards. Save it as .xlsx.")
+    if merges:
+        note(f"{name}: of cells that are merged sideways, only the first has their value.")
     grid = _grid(sheet, name)
     faults = {}
     for address in unsaved:
