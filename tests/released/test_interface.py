@@ -9,6 +9,11 @@ from tests.released import interface
 RELEASES = sorted(interface.FOLDER.glob("*.json"))
 
 
+def _unplaced(argument):
+    """`**reading` has no position."""
+    return "reading" if argument.endswith(": reading") else argument
+
+
 def lost(released, current, path=""):
     """What the release had and today's code lacks. Additions are welcome."""
     if isinstance(released, dict):
@@ -19,7 +24,8 @@ def lost(released, current, path=""):
         ]
     if isinstance(released, list):
         optional = [item.partition("=")[0] for item in current]  # An argument may gain a default.
-        return [f"{path}/{item}" for item in released if item not in [*current, *optional]]
+        current = set(map(_unplaced, [*current, *optional]))
+        return [f"{path}/{item}" for item in released if _unplaced(item) not in current]
     return [] if released == current else [path]
 
 
