@@ -13,10 +13,10 @@ from tests.write_stub import STUB, stub
 
 PACKAGE = Path(__file__).parents[1] / "src" / "lupi"
 LAYERS = [
-    ["version", "messages", "atomic", "memory", "extras"],
+    ["version", "messages", "atomic", "memory", "extras", "progress"],
     ["registry"],
     ["solvers"],
-    ["cells"],
+    ["cells", "images"],
     ["columns"],
     ["predictors"],
     ["core"],

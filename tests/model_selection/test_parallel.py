@@ -126,6 +126,6 @@ def test_a_terminal_gets_the_bar_on_long_runs_only(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     run_tasks([lambda: 1], 1, None)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr("lupi.model_selection.parallel._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr("lupi.progress._SECONDS_BEFORE_BAR", 0)
     run_tasks([lambda: 1], 1, None)
     assert "Fitting" in capsys.readouterr().err

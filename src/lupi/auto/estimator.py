@@ -37,11 +37,13 @@ class AutoEstimator(HiddenEstimator):
         use_hidden: bool = True,
         labels: str = "auto",
         valid: Any = (),
+        backbone: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.use_hidden = use_hidden
         self.labels = labels
         self.valid = valid
+        self.backbone = backbone
         self.random_state = random_state
 
     def fit(
@@ -91,7 +93,9 @@ class AutoEstimator(HiddenEstimator):
         return validation.check_table(self, X, reset=reset)
 
     def _read_input(self, X: Any, y: Any, *, groups: Any = None, **rest: Any) -> TrainingData:
-        options = FrameOptions(valid=strings(self.valid), offered=("valid",))
+        options = FrameOptions(
+            valid=strings(self.valid), backbone=self.backbone, offered=("valid",)
+        )
         given = None if groups is False else groups
         data = TrainingData.of(
             X, read_labels(validation.as_pandas(y), options), groups=given, **rest

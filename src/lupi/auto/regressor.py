@@ -41,6 +41,9 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
         it cannot tell a choice from spoilt hidden values.
     valid : list of numbers
         Real values, which would otherwise be taken for a code of a missing one or for a wild cell.
+    backbone : str, optional
+        The network that embeds a column of paths of images: a name on the Hugging Face hub, or a
+        folder. By default DINOv2-small.
     random_state : int, RandomState or None, default=0
         Decides the folds, the kernels' landmarks and the trees' columns. The number of
         threads never changes the model.

@@ -59,13 +59,15 @@ def learn_column(
 def _clusters(
     position: int, encoder: Encoder, texts: pd.Series, weights: Floats, n_clusters: int
 ) -> HiddenColumn:
-    """Free text, whose values are k-means clusters."""
+    """Free text or images, whose values are k-means clusters."""
     points = encoder.schema.expand(texts.to_frame(0))
     written = ~np.isnan(points[:, 0])
     distinct, which = np.unique(points[written], axis=0, return_inverse=True)
     means = KMeans(min(n_clusters, len(distinct)), n_init=1, random_state=0)
     means.fit(distinct, sample_weight=np.bincount(which.ravel(), weights[written]))
-    return HiddenColumn(position, encoder, None, means.cluster_centers_)
+    # The centre of a cluster of one would be that row's own text or picture.
+    centres = means.cluster_centers_[np.bincount(means.labels_, minlength=means.n_clusters) > 1]
+    return HiddenColumn(position, encoder, None, centres if len(centres) else encoder.mean[None])
 
 
 def _categories(position: int, values: pd.Series) -> HiddenColumn:

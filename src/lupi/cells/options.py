@@ -14,9 +14,11 @@ MAX_LINE_CHARACTERS = 2**24
 MAX_WORKBOOK_BYTES = 2**31
 MOST_ADVISED = 12  # The most rows or words that advice lists.
 
+IMAGE_OPTIONS = ("image_root", "image_cache", "backbone")
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 MARK_NAMES = {".": "point", ",": "comma"}
 _IN_A_FRAME = {
+    "image_root": "give their full paths",
     "text": 'give the column the dtype "category"',
     "missing": "put NaN in its place",
     "decimal": "convert the column to numbers",
@@ -40,6 +42,9 @@ class ReadOptions:
     pad_rows: bool = False
     missing: tuple[str, ...] = ()
     valid: tuple[str, ...] = ()
+    image_root: Any = None
+    image_cache: Any = None
+    backbone: Any = None
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -99,6 +104,12 @@ class FrameOptions(ReadOptions):
     """For a caller who hands over X itself, and has no keyword but those that are `offered`."""
 
     offered: tuple[str, ...] = ()
+
+    @classmethod
+    def offering(cls, offered: tuple[str, ...], given: dict[str, Any]) -> Self:
+        for name in given.keys() - set(offered):
+            raise TypeError(f"Unexpected keyword argument {name!r}. It may be one for target=.")
+        return cls.of(offered=offered, **given)
 
     def advice(self, when: str, option: str, value: Any = None) -> list[Part]:
         if option in self.offered:

@@ -48,9 +48,11 @@ class CellReader:
         decimal_commas: bool = False,
         in_memory: bool = True,
         new_rows: bool = False,
+        folder: str = "",
     ) -> None:
         self.name, self.options, self.labels = name, options, dict(labels or {})
         self.in_memory, self.new_rows = in_memory, new_rows
+        self.folder = folder  # Where relative paths in the cells start.
         self.target: str | None = None
         self.quantities: set[str] = set()  # They would be of no use as categories.
         self.missing = {tidy(w).lower() for w in options.missing for tidy in (category, str.strip)}

@@ -164,15 +164,16 @@ def progress(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from lupi.progress import showing
+
     columns = (
         TextColumn(description),
         BarColumn(),
         TextColumn("{task.description}"),
         TimeElapsedColumn(),
     )
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    with showing(bar):
         task = bar.add_task("", total=None)
 
         def advance(done: int, total: int | None) -> None:

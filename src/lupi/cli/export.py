@@ -17,6 +17,9 @@ def export(
         float | None,
         Option(metavar="LEVEL", help="For a number, the level of lower and upper. [default: 0.9]"),
     ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="FOLDER", help="For images, a copy of the model's backbone.")
+    ] = None,
 ) -> None:
     """Write a model as ONNX, which takes the raw columns and runs without lupi.
 
@@ -29,7 +32,7 @@ def export(
     from lupi.messages import counted, listed
 
     console.check_output(output, model, kind=ONNX)
-    exported = to_onnx(load(model), level=interval)
+    exported = to_onnx(load(model), level=interval, backbone=backbone)
     with atomic_write(output) as file:
         file.write(exported.SerializeToString())
     inputs, outputs = (

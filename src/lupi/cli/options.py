@@ -113,6 +113,9 @@ def _roles(
     free_text: Annotated[
         list[str] | None, _text("COLUMNS", "Learn from the words in these, such as notes.")
     ] = None,
+    image: Annotated[
+        list[str] | None, _text("COLUMNS", "These name image files. [default: by their endings]")
+    ] = None,
 ) -> Keywords:
     return locals()
 
@@ -148,6 +151,20 @@ def _reading(
         str | None, _text("NAME", "The encoding of the text, such as cp1251.")
     ] = None,
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
+    image_root: Annotated[
+        str | None, _text("FOLDER", "Where the paths of images start. [default: the table's]")
+    ] = None,
+    image_cache: Annotated[
+        str | None, _text("FOLDER", "Keep the images' embeddings here, for later runs.")
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        _text(
+            "NAME|FOLDER",
+            "The network that embeds images, from the Hugging Face hub or a folder. "
+            "[default: DINOv2-small, or the model's own]",
+        ),
+    ] = None,
 ) -> Keywords:
     return locals()
 

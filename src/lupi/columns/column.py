@@ -37,6 +37,8 @@ class Column:
     unit: ClassVar[str | None] = None
     # If the features form one block, which is scaled as a whole: its variance, in columns.
     block_variance: ClassVar[float | None] = None
+    standardized_in_block: ClassVar[bool] = False  # Whether its features share that equally.
+    marks_duplicates: ClassVar[bool] = False  # Two rows never share a value by chance.
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -46,6 +48,11 @@ class Column:
     def recognize(cls, cells: Cells) -> Self | None:
         """The column, if a whole table's cells are of this kind."""
         raise NotImplementedError
+
+    @classmethod
+    def of_values(cls, values: pd.Series) -> Self | None:
+        """The column, if these objects are values of its own, which no cell could hold."""
+        return None
 
     def read(self, cells: Cells) -> np.ndarray | Pending:
         """The values that the cells mean, with NaN, NaT or None where they are missing."""
@@ -62,6 +69,10 @@ class Column:
     def with_conventions(self, cells: Cells) -> Self:
         """The column with what reading has shown of how its cells are written."""
         return self
+
+    def loaded(self, values: pd.Series) -> tuple[Self, pd.Series]:
+        """The column and its values after any costly work, which only the rows in use get."""
+        return self, values
 
     def fit(self, values: pd.Series, weight: Floats, subjects: Indices | None) -> "Column | None":
         """With what `expand` needs, or None if the rows teach nothing.

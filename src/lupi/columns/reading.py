@@ -1,6 +1,7 @@
 """From the cells of a training table to its values and its schema, for every entry point."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from lupi.cells.arrays import series_array
 from lupi.cells.options import FrameOptions, ReadOptions
 from lupi.cells.reader import CellReader, Cells
 from lupi.columns.category import Category
-from lupi.columns.column import Column, read_together, recognize
+from lupi.columns.column import Column, kinds, read_together, recognize
+from lupi.columns.image import Image
 from lupi.columns.number import Number
 from lupi.columns.outliers import outlying_labels, without_outliers
 from lupi.columns.schema import Schema, as_columns, column_names, is_frame, not_numbers
@@ -20,12 +22,19 @@ from lupi.solvers.arrays import is_sparse
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
 
 
-def column_of(cells: Cells, text: Collection[str] = (), free_text: Collection[str] = ()) -> Column:
+def column_of(
+    cells: Cells,
+    text: Collection[str] = (),
+    free_text: Collection[str] = (),
+    image: Collection[str] = (),
+) -> Column:
     """What the user says that the column holds, or else its table, or else its cells."""
     if cells.name in text:
         return Category.recognize(cells, verbatim=True)
     if cells.name in free_text:
         return Text()
+    if cells.name in image:
+        return Image()
     if Category.is_declared(cells):
         return Category.recognize(cells, verbatim=cells.is_categorical)
     return recognize(cells)
@@ -41,16 +50,28 @@ def read_columns(columns: Sequence[tuple[Column, Cells]]) -> list[tuple[Column, 
 
 def schema_of(table: Any) -> Schema:
     """The kinds of the columns of a frame, an array or a sparse matrix, with nothing said."""
-    found = _recognized(table, CellReader("The table", FrameOptions()))
-    return _schema(table, {j: found[j][0] for j in found})
+    read = _already_read(table)
+    found = _recognized(table, CellReader("The table", FrameOptions()), read)
+    return _schema(table, read | {j: found[j][0] for j in found})
+
+
+def load_columns(table: Any, schema: Schema) -> tuple[Any, Schema]:
+    """Both after `Column.loaded`. This comes before any split, so that no fold repeats it."""
+    for j, column in schema.special.items() if is_frame(table) else ():
+        loaded, values = column.loaded(given := table.iloc[:, j])
+        if values is not given:
+            table = table.copy(deep=False)
+            table.isetitem(j, values)
+            schema = replace(schema, special=schema.special | {j: loaded})
+    return table, schema
 
 
 def read_frame(table: Any, name: str, options: ReadOptions) -> tuple[Any, Schema]:
     """The values of a table that is given to an estimator, and its schema. It gives the notes."""
     if is_sparse(table := as_columns(table)):
         return table, Schema(table.shape[1])
-    reader, special = CellReader(name, options), {}
-    if found := _recognized(table, reader):
+    reader, special = CellReader(name, options), _already_read(table)
+    if found := _recognized(table, reader, special):
         table = table.copy(deep=False)
         for j, (column, values) in zip(found, read_columns(list(found.values())), strict=True):
             table.isetitem(j, values.set_axis(table.index))
@@ -62,7 +83,7 @@ def read_frame(table: Any, name: str, options: ReadOptions) -> tuple[Any, Schema
     rows = np.arange(1, len(table) + 1)
     table, schema = without_outliers(table, _schema(table, special), reader, rows)
     reader.give_notes()
-    return table, schema
+    return load_columns(table, schema)
 
 
 def read_labels(y: Any, options: ReadOptions) -> Any:
@@ -78,10 +99,25 @@ def read_labels(y: Any, options: ReadOptions) -> Any:
     return labels.astype(object).mask(unread) if unread.any() else y
 
 
-def _recognized(table: Any, reader: CellReader) -> dict[int, tuple[Column, Cells]]:
-    """By position, the columns that their dtype does not show to be numbers."""
+def _already_read(table: Any) -> dict[int, Column]:
+    objects = ((j, table.iloc[:, j]) for j in not_numbers(table))
+    return {
+        j: column
+        for j, values in objects
+        if values.dtype == object
+        for kind in kinds().values()
+        if (column := kind.of_values(values))
+    }
+
+
+def _recognized(
+    table: Any, reader: CellReader, read: Collection[int]
+) -> dict[int, tuple[Column, Cells]]:
+    """By position, the other columns that their dtype does not show to be numbers."""
     found, rows = {}, np.arange(1, table.shape[0] + 1)
     for j in range(table.shape[1]) if reader.missing and is_frame(table) else not_numbers(table):
+        if j in read:
+            continue
         cells = Cells(reader, str(table.columns[j]), series_array(table.iloc[:, j]), rows)
         found[j] = column_of(cells, free_text=_declared_text(table)), cells
     return found

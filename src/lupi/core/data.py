@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lupi.cells.options import ReadOptions
-from lupi.columns.reading import read_frame
+from lupi.columns.reading import load_columns, read_frame
 from lupi.columns.schema import Schema, pick_columns
 from lupi.core import validation
 from lupi.core.target import Target
@@ -81,6 +81,12 @@ class TrainingData:
             table, schema = read_frame(self.hidden, "hidden", options)
             data = replace(data, hidden=table, hidden_schema=schema)
         return data
+
+    def loaded(self, schema: Schema, hidden_schema: Schema) -> "TrainingData":
+        """For tables that hold the values of these schemas already."""
+        X, schema = load_columns(self.X, schema)
+        hidden, hidden_schema = load_columns(self.hidden, hidden_schema)
+        return replace(self, X=X, hidden=hidden, schema=schema, hidden_schema=hidden_schema)
 
     def as_tables(self) -> "TrainingData":
         """With a column for each cell of images and the like."""

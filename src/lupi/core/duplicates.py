@@ -5,7 +5,9 @@ the columns have few values. So equal rows are duplicates only if a table of thi
 unlikely to hold their values twice.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -26,10 +28,28 @@ _LIMITS = (0.3, 0.03, 1e-3, 1e-5)
 _EXCESS, _P_VALUE = 10, 1e-3
 # If a smaller share of the rows repeats in X, those whose hidden values differ are distinct.
 _FEW = 0.02
+# A picture that is in more rows than this, and in over one row of so many, is a placeholder.
+_MOST_COPIES = 10
 
 
 def find_duplicates(data: TrainingData) -> Indices | None:
     """A number for each row, which only its duplicates share. None if no row has one."""
+    found = [each for each in (_equal_rows(data), *_marked(data)) if each is not None]
+    return reduce(_joined, found) if found else None
+
+
+def _marked(data: TrainingData) -> Iterator[Indices]:
+    """By each column, such as one of pictures, in which a shared value is enough."""
+    for j, column in data.schema.special.items() if data.schema else ():
+        if column.marks_duplicates:
+            codes = pd.factorize(data.X.iloc[:, j])[0]
+            copies = np.bincount(codes + 1)[codes + 1]
+            alone = (codes < 0) | (copies > max(_MOST_COPIES, len(codes) / _MOST_COPIES))
+            if (copies[~alone] > 1).any():
+                yield _codes(np.where(alone, -1 - np.arange(len(codes)), codes))
+
+
+def _equal_rows(data: TrainingData) -> Indices | None:
     if not _count_parted(_alike(data.X), None):
         return None
     visible = _block_codes(data.X)
@@ -46,7 +66,9 @@ def find_duplicates(data: TrainingData) -> Indices | None:
 
 def with_duplicates_grouped(data: TrainingData) -> tuple[TrainingData, int]:
     """The rows with groups that keep duplicates together, and how many rows needed that."""
-    if data.groups is not None and not _count_parted(_alike(data.X), data.groups):
+    if data.groups is not None and not any(
+        _count_parted(alike, data.groups) for alike in (_alike(data.X), *_marked(data))
+    ):
         return data, 0
     return grouped_by(find_duplicates(data), data)
 

@@ -18,6 +18,8 @@ from lupi.solvers.arrays import Floats, Indices, Matrix, is_sparse, side_by_side
 # The share of indicators from which a wide table is sparse. It is made _SLICE features at a time.
 _MOSTLY, _SLICE = 0.8, 100
 
+_LEAST_IN_BLOCK = 0.1
+
 
 def fit_encoder(
     table: Any,
@@ -122,15 +124,19 @@ def _standardizer(table: Any, weight: Floats, schema: Schema) -> tuple[Encoder, 
     mean, deviation = (_sparse_moments if is_sparse(values) else _dense_moments)(values, weight)
     # Rounding leaves a constant column a tiny deviation, which must not be blown up to 1.
     scale = np.where(deviation > 1e-12 * np.abs(mean), deviation, 1.0)
-    for block, variance in _blocks(schema):
-        scale[block] = np.sqrt(np.sum(deviation[block] ** 2) / variance) or 1.0
+    for block, column in _blocks(schema):
+        own = deviation[block]
+        # A feature that hardly varied in these rows may well do so in others.
+        least = _LEAST_IN_BLOCK * np.sqrt(np.mean(own**2)) if column.standardized_in_block else 0
+        unit = np.maximum(own, least) if least else 1.0
+        scale[block] = unit * (np.sqrt(np.sum((own / unit) ** 2) / column.block_variance) or 1.0)
     return Encoder(schema, mean, scale, centred=not is_sparse(values)), values
 
 
-def _blocks(schema: Schema) -> list[tuple[slice, float]]:
-    """The features that are scaled together, and the total variance that they get."""
-    wanted = ((j, column.block_variance) for j, column in schema.special.items())
-    return [(slice(*schema.starts[j : j + 2]), variance) for j, variance in wanted if variance]
+def _blocks(schema: Schema) -> list[tuple[slice, Any]]:
+    """The features that are scaled together, and their column."""
+    columns = schema.special.items()
+    return [(slice(*schema.starts[j : j + 2]), c) for j, c in columns if c.block_variance]
 
 
 def _patterns_of(missing: NDArray[np.bool_]) -> Indices:

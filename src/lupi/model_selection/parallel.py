@@ -1,18 +1,16 @@
 """Running many independent tasks through joblib, with a progress bar, surviving lost workers."""
 
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import ThreadpoolController
+
+from lupi.progress import progress_bar
 
 T = TypeVar("T")
 
@@ -20,7 +18,6 @@ WORKERS_KEEP_DYING = (
     "Workers keep dying, most likely for lack of memory. Use fewer jobs or fewer rows."
 )
 
-_SECONDS_BEFORE_BAR = 2.0
 # A task that kills each worker that takes it, by using all the memory, must not go on for ever.
 _MOST_LOST_POOLS = 3
 
@@ -43,14 +40,14 @@ def run_tasks(
     with (
         warnings.catch_warnings(),
         _thread_pools(len(sys.modules)).limit(limits=None),
-        _progress_bar(len(tasks), progress, description) as advance,
+        progress_bar(len(tasks), progress, description) as advance,
     ):
         for attempt in range(1, _MOST_LOST_POOLS + 1):
             calls = [partial(_run, k, task) for k, task in enumerate(tasks) if k not in results]
             try:
                 for index, result in _as_finished(calls, n_jobs):
                     results[index] = result
-                    advance()
+                    advance(1)
                 break
             except TerminatedWorkerError as error:
                 if attempt == _MOST_LOST_POOLS:
@@ -83,32 +80,3 @@ def _run(index: int, task: Callable[[], Any]) -> tuple[int, Any]:
 def _thread_pools(n_modules: int) -> ThreadpoolController:
     """Finding them takes as long as a small fit, so it is done again only after an import."""
     return ThreadpoolController()
-
-
-@contextmanager
-def _progress_bar(
-    total: int, progress: bool | None, description: str
-) -> Iterator[Callable[[], None]]:
-    """Yields what to call after each task. Unless forced, the bar shows only on a long run."""
-    console = Console(stderr=True)
-    watched = console.is_terminal or console.is_jupyter
-    if not (watched if progress is None else progress):
-        yield lambda: None
-        return
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=watched, redirect_stdout=False)
-    task = bar.add_task(description, total=total)
-    show_at = time.monotonic() + (0 if progress else _SECONDS_BEFORE_BAR)
-
-    def advance() -> None:
-        bar.advance(task)
-        if time.monotonic() >= show_at:
-            bar.start()
-
-    try:
-        if progress:
-            bar.start()
-        yield advance
-    finally:
-        if bar.live.is_started:
-            bar.stop()

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from lupi.columns.column import kinds
 from lupi.columns.schema import Schema
+from lupi.images.backbone import Backbone
 from lupi.persistence.contents import holds_hidden_values
 from lupi.persistence.hidden import HIDDEN_PARTS
 from lupi.persistence.values import ForeignValue, Record, UnknownName
@@ -65,6 +66,7 @@ PARTS = {
         {"schema": Schema, "mean": _ARRAY, "scale": _ARRAY, "centred": bool, "flag": _NUMBER}
         | dict.fromkeys(("tails", "weights", "flagged"), _ARRAY | _NONE),
     ),
+    "backbone": Part(Backbone, get_type_hints(Backbone)),
     "linear": Part(terms.Linear, {"coef": _ARRAY, "intercept": _ARRAY}),
     "constant": Part(terms.Constant, {"values": _ARRAY}),
     "kernel": Part(Kernel, {"function": str, "gamma": _NUMBER, "degree": int, "coef0": _NUMBER}),

@@ -66,6 +66,7 @@ class Source:
     # The columns that the file declares to hold categories, each with the labels of its codes.
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     faults: dict[str, InputError] = field(default_factory=dict)  # Why a column cannot be read.
+    folder: str = ""  # That of its file.
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.name)
@@ -82,8 +83,13 @@ class Source:
             numbers.setdefault(name, count(2))
 
     def reader(self, options: ReadOptions, *, new_rows: bool = False) -> CellReader:
-        settings = {"decimal_commas": self.may_use_decimal_commas, "in_memory": self.in_memory}
-        return CellReader(self.name, options, self.labels, new_rows=new_rows, **settings)
+        return CellReader(
+            *(self.name, options, self.labels),
+            decimal_commas=self.may_use_decimal_commas,
+            in_memory=self.in_memory,
+            new_rows=new_rows,
+            folder=self.folder,
+        )
 
     def check(self, column: str) -> None:
         if column in self.faults:

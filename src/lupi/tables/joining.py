@@ -63,13 +63,13 @@ class HiddenFile:
                 f"{listed(renamed.values())}: in both files. The values in {self.name} are read as "
                 f"{listed(renamed)}."
             )
-        text, free_text = (
+        declared = (
             {own for n, own in wanted.items() if n in named or self.namesakes.get(n) in named}
-            for named in (plan.text, plan.free_text)
+            for named in (plan.text, plan.free_text, plan.image)
         )
         self._table.reader.quantities = {self._time or ""}
         names = [*wanted.values(), *filter(None, [self._time])]
-        read = self._table.read(self._table.columns(names, text, free_text))
+        read = self._table.read(self._table.columns(names, *declared))
         self._table.reader.give_notes()
         if self._time:
             self._sort_by(*read[self._time])
@@ -156,7 +156,14 @@ def _summarized(column: Column, values: pd.Series, in_order: bool) -> dict[str, 
         return {"": by_key.first()}
     if isinstance(column, Text):
         return {"": by_key.agg(" ".join).astype(object)}
-    if isinstance(column, Quantity):
+    if column.marks_duplicates:  # No value is the commonest.
+        if not in_order:
+            raise InputError(
+                f"{quoted(values.name)} has more than one {column.kind} for a key. Keep one, or ",
+                *("name a ", Option("time"), " by which to take the last."),
+            )
+        parts = {}
+    elif isinstance(column, Quantity):
         parts = {"mean": by_key.mean(), "min": by_key.min(), "max": by_key.max()}
     else:
         # Of values that are equally common, the first in the alphabet: row order must not matter.

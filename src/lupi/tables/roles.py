@@ -20,6 +20,10 @@ _SINGLE = {
     "weight": "the weights",
     "against": "the predictions to beat",
 }
+_EXCLUSIVE = (
+    *(("hidden", "ignore"), ("free_text", "ignore"), ("free_text", "text")),
+    *(("image", "ignore"), ("image", "text"), ("image", "free_text")),
+)
 _FEW_COLUMNS = 10
 
 
@@ -39,6 +43,7 @@ class Roles:
     use: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     free_text: tuple[str, ...] = ()
+    image: tuple[str, ...] = ()
     hidden_file: Any = None
     hidden_sheet: str | None = None
     key: str | None = None
@@ -104,6 +109,7 @@ class Assignment:
     hidden: list[str]
     text: set[str]
     free_text: set[str]
+    image: set[str]
     insisted: set[str]  # Never taken for identifiers.
     left_out: dict[str, str]
     blocks: dict[str, list[str]]  # The hidden columns, by the name or pattern that gave them.
@@ -123,7 +129,7 @@ class Assignment:
         find_groups = roles.group != _NO_GROUPS or bool(own.find(*_NO_GROUPS))
         named = {
             role: every.many(getattr(roles, role), role)
-            for role in ("hidden", "ignore", "use", "free_text")
+            for role in ("hidden", "ignore", "use", "free_text", "image")
         }
         named |= {"group": own.many(roles.group if find_groups else (), "group")}
         named |= {role: {name: True} for role, name in single.items()}
@@ -138,7 +144,7 @@ class Assignment:
             also = [n for n, old in namesakes.items() if old in named[role] and n != target]
             named[role] = dict.fromkeys(also, False) | named[role]
         named["text"] = every.many(roles.text, "text")
-        for one, other in ("hidden", "ignore"), ("free_text", "ignore"), ("free_text", "text"):
+        for one, other in _EXCLUSIVE:
             if both := [n for n, in_full in named[one].items() if in_full and named[other].get(n)]:
                 raise InputError(
                     f"{listed(both)} cannot be both in ",
@@ -171,6 +177,7 @@ class Assignment:
             hidden=[name for name in used if name in hidden or name not in table.arrays],
             text=set(named["text"]),
             free_text=set(named["free_text"]) - set(named["text"]),
+            image=set(named["image"]),
             insisted=insisted,
             left_out=left_out,
             blocks={

@@ -71,6 +71,7 @@ def open_table(
             with _reporting_damage(name):
                 source = _file_source(file, name, options, needed, stack)
             source.batches = _rebatched(source.batches, name, _batch_rows(len(source.names)))
+            source.folder = os.path.dirname(table) if os.path.isfile(table) else ""
         else:
             source = memory_source(table, typed=typed or bool(options.skip_rows))
         if options.skip_rows:

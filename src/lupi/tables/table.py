@@ -73,10 +73,9 @@ class Table:
             self._cells[name] = Cells(self.reader, name, self.arrays[name], self.rows)
         return self._cells[name]
 
-    def columns(
-        self, names: Iterable[str], text: Collection[str] = (), free_text: Collection[str] = ()
-    ) -> dict[str, Column]:
-        return {name: column_of(self.cells(name), text, free_text) for name in names}
+    def columns(self, names: Iterable[str], *declared: Collection[str]) -> dict[str, Column]:
+        """`declared` are the names that `column_of` takes."""
+        return {name: column_of(self.cells(name), *declared) for name in names}
 
     def read(self, columns: Mapping[str, Column]) -> Read:
         read = read_columns([(column, self.cells(name)) for name, column in columns.items()])

@@ -97,7 +97,7 @@ def read_training_table(
     parts = [X, y, hidden if plan.hidden else None, groups, time, weight]
     *parts, weight = parts if len(kept) == len(y) else [pick_rows(part, kept) for part in parts]
     data = TrainingData.of(*parts, sample_weight=weight, task=task)
-    data = replace(data, schema=schema, hidden_schema=hidden_schema)
+    data = data.loaded(schema, hidden_schema)
     if duration and roles.horizon:
         durations = read_durations(read[duration][1], y, main.rows)[kept]
         data = with_durations(data, durations, roles.horizon, positive, quoted(plan.target))
@@ -140,7 +140,7 @@ def read_table_to_label(
     parts = [X, np.zeros(len(X)), hidden if plan.hidden else None, weight]
     *parts, weight = (pick_rows(part, kept) for part in parts)
     data = TrainingData.of(*parts, sample_weight=weight, task=REGRESSION)
-    return main, kept, replace(data, schema=schema, hidden_schema=of_hidden), y.iloc[kept], task
+    return main, kept, data.loaded(schema, of_hidden), y.iloc[kept], task
 
 
 def _open(table: Any, roles: Roles, options: ReadOptions) -> tuple[Table, Assignment, Read]:
@@ -162,7 +162,8 @@ def _read(main: Table, plan: Assignment, roles: Roles) -> Read:
     if roles.task == REGRESSION or roles.threshold is not None:
         main.reader.quantities.add(plan.target)
     columns = {plan.target: target_column(main.cells(plan.target), plan.text)}
-    columns |= main.columns(filter(main.arrays.__contains__, wanted), plan.text, plan.free_text)
+    declared = plan.text, plan.free_text, plan.image
+    columns |= main.columns(filter(main.arrays.__contains__, wanted), *declared)
     for name in plan.insisted.intersection(plan.group):
         if isinstance(column := columns[name], Category):
             columns[name] = replace(column, public=True)

@@ -19,7 +19,7 @@ from lupi.assessment.inference import check_test
 from lupi.assessment.result import Findings
 from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
-from lupi.cells.options import FrameOptions, ReadOptions, strings
+from lupi.cells.options import IMAGE_OPTIONS, FrameOptions, ReadOptions
 from lupi.columns.reading import read_labels
 from lupi.core.censored import check_events, check_follow_up, read_durations, with_durations
 from lupi.core.data import TrainingData
@@ -285,7 +285,7 @@ def compare(
         Whether to show a progress bar. By default, long runs in a terminal or notebook do.
     **reading
         With `target`, the other keywords of `TableModel.fit`, such as `threshold` and `weight`.
-        Without it, `valid`: numbers that are real values, though they look like codes.
+        Without it, `valid`, `image_root`, `image_cache` and `backbone`.
 
     Returns
     -------
@@ -352,9 +352,7 @@ def compare(
 def _labels(y: Any, reading: dict[str, Any]) -> tuple[Any, ReadOptions]:
     if y is None:
         raise TypeError("compare takes X and y, or a table and the name of its target.")
-    for name in reading.keys() - {"valid"}:
-        raise TypeError(f"Unexpected keyword argument {name!r}. It may be one for target=.")
-    options = FrameOptions(valid=strings(reading.get("valid")), offered=("valid",))
+    options = FrameOptions.offering(("valid", *IMAGE_OPTIONS), reading)
     return read_labels(as_pandas(y), options), options
 
 

@@ -249,6 +249,8 @@ def _column_list(title: str, columns: dict[str, dict[str, Any]]) -> str:
 
 
 def _values(column: dict[str, Any]) -> str:
+    if "backbone" in column:
+        return f"{column['kind']:8}  {printable(column['backbone']['name'])}"
     if "range" in column:
         return "{:8}  {:g} to {:g}".format(column["kind"], *column["range"])
     return (

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     import onnx
 
 
-def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
+def to_onnx(model: Any, *, level: float | None = None, backbone: Any = None) -> "onnx.ModelProto":
     """The model as an ONNX graph, from raw columns to predictions. It needs the `onnx` extra.
 
     A model that was fitted on a frame has an input of shape [N, 1] for each visible column, under
     its name: double for numbers (NaN is missing), string for categories ("" is missing), and
     double days for durations and for dates (since 1970). One fitted on an array has the input `X`.
+    An image is float RGB of shape [N, size, size, 3], from 0 to 255.
 
     Parameters
     ----------
@@ -25,6 +26,8 @@ def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
     level : float, optional
         For a model with prediction intervals, that of the outputs `lower` and `upper`: by default
         0.9.
+    backbone : str, optional
+        For a model of images, a folder with a copy of its backbone, if that has moved.
 
     Returns
     -------
@@ -43,7 +46,7 @@ def to_onnx(model: Any, *, level: float | None = None) -> "onnx.ModelProto":
 
     method = registry.method_name(getattr(model, "estimator_", model))
     predictor = fitted_predictor(model)
-    graph = as_onnx(predictor, f"This {method} model", predictor.level(level))
+    graph = as_onnx(predictor, f"This {method} model", predictor.level(level), backbone)
     if count := training_rows(predictor):
         note(f"The graph holds {counted(count, 'training row')}, which anyone with it can read.")
     return graph

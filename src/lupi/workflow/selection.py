@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lupi.auto.selection import choose_rows
-from lupi.cells.options import FrameOptions
+from lupi.cells.options import IMAGE_OPTIONS, FrameOptions
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
 from lupi.core.task import check_task, infer_task
@@ -51,7 +51,7 @@ def select(
     task : "classification" or "regression", optional
         By default it follows from the labels, as in `compare`.
     **reading
-        With `target`, the other keywords of `TableModel.fit`.
+        With `target`, the other keywords of `TableModel.fit`. Without it, those about images.
 
     Returns
     -------
@@ -75,8 +75,8 @@ def select(
         roles, options = Roles.among(target=target, hidden=hidden, task=task, **reading)
         table, kept, data, y, task = read_table_to_label(X, roles, options)
         return _rows_of(table, kept[_choose(data, y, task, count)])
-    if reading or isinstance(X, str | os.PathLike):
-        given = repr(next(iter(reading))) if reading else "A path"
+    if (others := reading.keys() - set(IMAGE_OPTIONS)) or isinstance(X, str | os.PathLike):
+        given = repr(min(others)) if others else "A path"
         raise TypeError(f"{given} needs target, the name of the table's column of labels.")
     n_rows = count_rows(as_pandas(X))
     y = np.full(n_rows, None) if y is None else as_pandas(y)
@@ -85,8 +85,8 @@ def select(
             f"y needs one label for each of X's {n_rows:,} rows, with None or NaN where there is "
             f"none yet, but has shape {np.shape(y)}."
         )
-    data = TrainingData.of(X, np.zeros(n_rows), hidden, task=REGRESSION).read(FrameOptions())
-    return _choose(data, y, task, count)
+    data = TrainingData.of(X, np.zeros(n_rows), hidden, task=REGRESSION)
+    return _choose(data.read(FrameOptions.offering(IMAGE_OPTIONS, reading)), y, task, count)
 
 
 def _choose(data: TrainingData, y: Any, task: str | None, count: int) -> Indices:

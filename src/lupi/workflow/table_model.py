@@ -161,6 +161,7 @@ class TableModel(BaseEstimator):
         use: ColumnNames = (),
         text: ColumnNames = (),
         free_text: ColumnNames = (),
+        image: ColumnNames = (),
         hidden_file: AnyTable = None,
         hidden_sheet: str | None = None,
         key: str | None = None,
@@ -201,6 +202,8 @@ class TableModel(BaseEstimator):
             Columns of categories, to be taken as they are written.
         free_text : list of str
             Columns of prose to learn from. Hidden prose is recognized without this.
+        image : list of str
+            Columns of paths of image files. Those with the usual endings are recognized.
         hidden_file, hidden_sheet, key : optional
             A second table with hidden columns, its sheet, and the column that joins the two.
         max_rows : int, optional
@@ -210,6 +213,8 @@ class TableModel(BaseEstimator):
         **reading
             What a file leaves open: `separator`, `decimal`, `dates`, `encoding`, `sheet`,
             `no_header`, `header_row`, `skip_rows`, `pad_rows` and `valid`, as on the command line.
+            For images: `image_root`, where relative paths start; `image_cache`, a folder that keeps
+            embeddings; and `backbone`, a network's name on the Hugging Face hub or its folder.
         """
         for name in reading.keys() & {*cutoffs.RULES, "positive"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
@@ -227,6 +232,7 @@ class TableModel(BaseEstimator):
             use=use,
             text=text,
             free_text=free_text,
+            image=image,
             hidden_file=hidden_file,
             hidden_sheet=hidden_sheet,
             key=key,

@@ -1,5 +1,6 @@
 """Building an ONNX graph with Python's operators."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -69,7 +70,8 @@ class Tensor:
 class Graph:
     """Collects nodes. No name that it makes is among `reserved`."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], backbone: Any = None) -> None:
+        self.backbone = backbone  # Where the user says that a network of images is.
         taken = set(reserved)
         self._names = (name for n in count() if (name := f"lupi_{n}") not in taken)
         self._nodes: list[onnx.NodeProto] = []
@@ -77,9 +79,10 @@ class Graph:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
         self._opsets = dict(_OPSETS)
+        self._spliced: dict[Any, tuple[onnx.GraphProto, dict[str, str]]] = {}
 
-    def input(self, name: str, dtype: Any, width: int, about: str) -> Tensor:
-        self._inputs.append(_declared(name, dtype, ["N", width], about))
+    def input(self, name: str, dtype: Any, width: int | tuple[int, ...], about: str) -> Tensor:
+        self._inputs.append(_declared(name, dtype, ["N", *np.ravel(width).tolist()], about))
         return Tensor(self, name)
 
     def output(self, name: str, value: Tensor, dtype: Any, shape: Sequence[int | str]) -> None:
@@ -97,6 +100,26 @@ class Graph:
                 attributes[name] = numpy_helper.from_array(value)
         self._nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         return Tensor(self, outputs[0])
+
+    def splice(self, part: Any, X: Tensor) -> Tensor:
+        """The one output of the model `part.to_onnx()` for X. A second use shares its weights."""
+        if part not in self._spliced:
+            inner = part.to_onnx().graph
+            weights = {each.name: next(self._names) for each in inner.initializer}
+            for each in inner.initializer:
+                each.name = weights[each.name]
+            self._constants += inner.initializer
+            self._spliced[part] = inner, weights
+        inner, weights = self._spliced[part]
+        known = weights | {inner.input[0].name: X.name, "": ""}
+        names = defaultdict(self._names.__next__, known)
+        for node in inner.node:  # Made anew, since an exporter notes the paths of its source code.
+            if node.domain or any(each.HasField("g") for each in node.attribute):
+                raise NotExportable(f"its network needs the operator {node.op_type}")
+            ends = ([names[name] for name in side] for side in (node.input, node.output))
+            self._nodes.append(helper.make_node(node.op_type, *ends))
+            self._nodes[-1].attribute.extend(node.attribute)
+        return Tensor(self, names[inner.output[0].name])
 
     def beside(self, parts: Sequence[Tensor]) -> Tensor:
         return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)

@@ -20,21 +20,21 @@ from lupi.registry import REGRESSION
 _NO_CLASS: dict[str, Any] = {"O": "", "f": np.nan, "b": -(2**63), "i": -(2**63)}
 
 
-def as_onnx(predictor: Predictor, name: str, level: float | None) -> onnx.ModelProto:
+def as_onnx(predictor: Predictor, name: str, level: float | None, backbone: Any) -> onnx.ModelProto:
     """The graph, or a `ValueError` that says which part of the model `name` cannot be in one."""
     try:
-        return _converted(predictor, level)
+        return _converted(predictor, level, backbone)
     except NotExportable as reason:
         raise ValueError(f"{name} cannot be exported to ONNX: {reason}.") from None
 
 
-def _converted(predictor: Predictor, level: float | None) -> onnx.ModelProto:
+def _converted(predictor: Predictor, level: float | None, backbone: Any) -> onnx.ModelProto:
     if predictor.n_columns is None:
         raise NotExportable("it is not one of lupi's models of a table")
     encoder = predictor.encoder
     schema = Schema(predictor.n_columns, predictor.names, encoder.schema.special if encoder else {})
     inputs = input_names(schema)
-    graph = Graph(inputs)
+    graph = Graph(inputs, backbone)
     X = expanded_inputs(graph, schema)
     n_rows = X.op("Shape", end=1)
     # ONNX Runtime 1.21 crashes on some empty tensors, so an empty batch is given one row.

@@ -1,0 +1,1 @@
+"""From image files to embeddings. Only `network.py` needs PyTorch."""
