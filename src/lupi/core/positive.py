@@ -10,6 +10,10 @@ _NEGATIVE_AND_POSITIVE = ["0", "1"], ["false", "true"], ["no", "yes"], ["negativ
 _SAME_TRUTH = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 
+def threshold_labels(threshold: float) -> tuple[str, str]:
+    return f"at least {threshold:.15g}", f"below {threshold:.15g}"
+
+
 def class_positions(classes: Iterable[Any], labels: Iterable[Any]) -> list[int]:
     """Each label's place among the classes, or -1.
 

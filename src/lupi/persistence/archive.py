@@ -15,7 +15,6 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
-from sklearn.utils.validation import check_is_fitted
 
 from lupi.atomic import atomic_write
 from lupi.persistence import format2
@@ -63,6 +62,8 @@ class Header:
 
 
 def write(model: Any, path: str | os.PathLike[str], records: Records) -> None:
+    from sklearn.utils.validation import check_is_fitted
+
     if not records.is_estimator(model):
         raise _refusal(model, ForeignValue(model))
     check_is_fitted(model)
@@ -88,15 +89,18 @@ def write(model: Any, path: str | os.PathLike[str], records: Records) -> None:
                 npy.write_array(member, _compact(array), version=(2, 0), allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str], records: Records) -> Any:
+def read(path: str | os.PathLike[str], records: Records, *, for_prediction: bool = False) -> Any:
     with _opened(path) as (archive, header, tree):
         record = Unpacker(cache(partial(_read_array, archive))).unpack(tree)
         for upgrade in (format1.upgrade, format2.upgrade)[header.format_version - 1 :]:
             record = upgrade(record)
+        if for_prediction:
+            return records.build_for_prediction(record)
         model = records.build(record, earlier_format=header.format_version < FORMAT_VERSION)
         if not records.is_estimator(model):
             raise UnknownName(header.model)
-        check_is_fitted(model)
+        if not hasattr(model, "predictor_"):
+            raise FieldError("its model is not fitted")
         return model
 
 

@@ -12,7 +12,6 @@ from inspect import signature
 from typing import Any, get_type_hints
 
 import numpy as np
-from scipy import sparse
 
 from lupi.columns.column import kinds
 from lupi.columns.schema import Schema
@@ -35,7 +34,7 @@ FORMAT_VERSION = 3
 ABSENT = Record("absent", {})
 
 _NONE, _ARRAY, _NUMBER = type(None), np.ndarray, float | int
-_MATRIX = _ARRAY | sparse.csr_array | sparse.csr_matrix
+_MATRIX = object  # Dense or sparse. SciPy is slow to import, and `_try_out` shows a wrong one.
 _TERM: Any = Callable
 _KERNEL_TERM = {"kernel": Kernel, "support": _MATRIX, "dual_coef": _ARRAY, "scales": _ARRAY | _NONE}
 
@@ -173,6 +172,21 @@ class Records:
 
         return built(value)
 
+    def build_for_prediction(self, estimator: Record) -> Any:
+        """An object with the estimator's plain values and its `predictor_`, but none of its code.
+
+        That spares importing scikit-learn, which takes longer than most predictions.
+        """
+        values = estimator.fields["parameters"] | estimator.fields["attributes"]
+        model = type(estimator.fields["class"], (), {})()
+        vars(model).update(
+            (name, self.build(value))
+            for name, value in (values | {"predictor_": estimator.fields["predictor"]}).items()
+            if not _holds_estimator(value) and getattr(value, "name", None) != ABSENT.name
+        )
+        _try_out(model.predictor_)
+        return model
+
     def _estimator(self, fields: dict[str, Any], earlier_format: bool) -> Any:
         types = {"parameters": dict, "attributes": dict, "predictor": Predictor | _NONE}
         _check_fields("estimator", fields, {"class": str} | types)
@@ -193,6 +207,12 @@ class Records:
             _try_out(fields["predictor"])
             estimator.predictor_ = fields["predictor"]
         return estimator
+
+
+def _holds_estimator(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        return any(map(_holds_estimator, value.values() if type(value) is dict else value))
+    return isinstance(value, Record) and value.name == "estimator"
 
 
 def _check_fields(record: str, fields: Mapping[str, Any], types: Mapping[str, Any]) -> None:

@@ -6,23 +6,19 @@ JSON's own values stand for themselves. Every other value is an object with a "t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from lupi.persistence.scalars import SCALAR_TAGS, SCALARS
+from lupi.solvers.arrays import is_sparse
 
 _JSON_TYPES = (type(None), bool, int, str)
 # The Python type that holds each kind of NumPy scalar.
 _ITEM_TYPES = {"b": bool, "f": float, "U": str, "S": bytes} | dict.fromkeys("iuMm", int)
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_SPARSE = {
-    "csr_array": sparse.csr_array,
-    "csc_array": sparse.csc_array,
-    "csr_matrix": sparse.csr_matrix,
-    "csc_matrix": sparse.csc_matrix,
-}
+_SPARSE = ("csr_array", "csc_array", "csr_matrix", "csc_matrix")
 # The fields of a record that are JSON objects themselves, with a value under each name.
 _BY_NAME = ("parameters", "attributes", "state")
 _KEYS = {
@@ -91,7 +87,7 @@ class Packer:
                 return {"type": "numpy.scalar", "dtype": value.dtype.str, "value": self.pack(item)}
         if isinstance(value, np.dtype) and value.kind in "biufUSMmO":
             return {"type": "numpy.dtype", "value": value.str}
-        if cls in _SPARSE.values():
+        if is_sparse(value) and cls.__name__ in _SPARSE:
             parts = self.pack([value.data, value.indices, value.indptr])
             return {"type": cls.__name__, "shape": list(map(int, value.shape)), "parts": parts}
         return self._pack_record(value if cls is Record else self._describe(value))
@@ -156,7 +152,9 @@ class Unpacker:
         if tag in SCALARS:
             return SCALARS[tag].restore(self.unpack(node["value"]))
         data, indices, starts = self._unpack_list(node["parts"])
-        matrix = _SPARSE[tag]((data, indices, starts), shape=tuple(node["shape"]))
+        matrix = getattr(import_module("scipy.sparse"), tag)(
+            (data, indices, starts), shape=tuple(node["shape"])
+        )
         matrix.check_format(full_check=True)  # SciPy's products trust the indices
         return matrix
 

@@ -15,6 +15,7 @@ from lupi.cells.spelling import MISSING_IN_TEXT, category, cell_text
 from lupi.columns.category import Category
 from lupi.columns.column import Column, Facts
 from lupi.columns.number import Number
+from lupi.core.positive import threshold_labels
 from lupi.messages import InputError, Option, closest, counted, listed, note, quoted
 from lupi.tables.batches import MOST_BATCH_ROWS, Source
 from lupi.tables.frames import to_frame
@@ -22,7 +23,6 @@ from lupi.tables.matching import Matcher
 from lupi.tables.names import Names
 from lupi.tables.sources import open_table
 from lupi.tables.table import group_keys, keys_of
-from lupi.tables.target import threshold_labels
 
 _MOST_ROWS = MOST_BATCH_ROWS  # A table in memory comes as one batch.
 

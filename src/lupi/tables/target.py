@@ -17,13 +17,10 @@ from lupi.columns.number import Number
 from lupi.columns.outliers import outlying_labels
 from lupi.columns.quantity import Quantity
 from lupi.columns.reading import column_of
+from lupi.core.positive import threshold_labels
 from lupi.core.task import infer_task, task_note
 from lupi.messages import InputError, Option, counted, listed, note, quoted, warn
 from lupi.registry import CLASSIFICATION, REGRESSION
-
-
-def threshold_labels(threshold: float) -> tuple[str, str]:
-    return f"at least {threshold:.15g}", f"below {threshold:.15g}"
 
 
 def target_column(cells: Cells, text: set[str]) -> Column:

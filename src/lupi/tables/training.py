@@ -18,7 +18,7 @@ from lupi.columns.schema import Schema
 from lupi.core.censored import check_events, read_durations, with_durations
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.examining import Examined, examine
-from lupi.core.positive import positive_position
+from lupi.core.positive import positive_position, threshold_labels
 from lupi.core.subjects import VISIBLE
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.registry import REGRESSION
@@ -26,7 +26,7 @@ from lupi.tables.joining import HiddenFile
 from lupi.tables.roles import Assignment, Roles
 from lupi.tables.screening import point_out_misreadings, screen
 from lupi.tables.table import Read, Table, check_complete, group_keys
-from lupi.tables.target import read_target, target_column, threshold_labels
+from lupi.tables.target import read_target, target_column
 
 _UNUSED_TO_SCAN = 64
 

@@ -6,13 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from lupi.assessment import cutoffs
 from lupi.core import positive as named
 from lupi.messages import Doubt, InputError, Option, counted, note, quoted, warn
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices, effective_count
-from lupi.tables.target import threshold_labels
 
 RULES = ("sensitivity", "specificity", "cost", "cutoff")
 
@@ -42,6 +40,8 @@ class CutoffRule:
 
     def choose(self, happened: np.ndarray, probabilities: Floats, weight: Floats) -> float:
         """The cutoff, from held-out rows."""
+        from lupi.assessment import cutoffs  # Prediction need not wait for scipy.stats.
+
         if self.name == "cutoff":
             return self.value
         if happened.all() or not happened.any():
@@ -68,7 +68,7 @@ class CutoffRule:
 def positive_position(classes: Any, wanted: Any, threshold: float | None = None) -> int | None:
     """The class that a user names, or "at least N", or "yes" and the like. It is never a guess."""
     if wanted is None and threshold is not None:
-        wanted = threshold_labels(threshold)[0]
+        wanted = named.threshold_labels(threshold)[0]
     return named.positive_position(classes, wanted)
 
 

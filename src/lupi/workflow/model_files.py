@@ -55,9 +55,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     return archive.read(path, Records(_find_class))
 
 
-def fitted_model(model: Any) -> Any:
-    """The model itself, or the one in the file at this path."""
-    return load(model) if isinstance(model, str | os.PathLike) else model
+def load_for_prediction(path: str | os.PathLike[str]) -> Any:
+    """What `TablePredictor` needs of a model, which is quicker to get than the estimator."""
+    return archive.read(path, Records(_find_class), for_prediction=True)
 
 
 def _find_class(name: str) -> Any:

@@ -18,7 +18,7 @@ from lupi.predictors.terms import Linear
 from lupi.tables.frames import to_frame
 from lupi.tables.new_rows import NewRows, TrainedColumns, read_new_rows
 from lupi.workflow import cutoff as cutoffs
-from lupi.workflow.model_files import fitted_model
+from lupi.workflow.model_files import load, load_for_prediction
 
 
 def predict(
@@ -53,7 +53,9 @@ def predict(
     pyarrow.Table
         The kept columns, the "prediction", and a "probability_" for each class.
     """
-    served = TablePredictor.of(fitted_model(model)).with_cutoff(cutoff, positive)
+    if isinstance(model, str | os.PathLike):
+        model = load(model) if use_hidden else load_for_prediction(model)
+    served = TablePredictor.of(model).with_cutoff(cutoff, positive)
     options = ReadOptions.of(**reading)
     for batch in served.read(table, options, use_hidden=use_hidden, keep=strings(keep)):
         predicted, probabilities = served.answers(batch, use_hidden)
