@@ -36,8 +36,12 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / per_mib)
 
 
 def lupi(*arguments):
-    """The wall time, CPU time and peak MiB of one command."""
-    command = [sys.executable, "-c", WATCHER, sys.executable, "-m", "lupi", *map(str, arguments)]
+    return python("-m", "lupi", *arguments)
+
+
+def python(*arguments):
+    """The wall time, CPU time and peak MiB of one process."""
+    command = [sys.executable, "-c", WATCHER, sys.executable, *map(str, arguments)]
     start = time.perf_counter()
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
@@ -66,6 +70,14 @@ def customers(n_rows):
 
 def start():
     report("lupi --help (median of 9)", np.median([lupi("--help") for _ in range(9)], axis=0))
+    customers(2000).to_csv("train.csv", index=False)
+    customers(20).to_csv("new.csv", index=False)
+    lupi("fit", "train.csv", "--target", "left", "--hidden", "calls", "-o", "model.lupi")
+    peer = "import pandas; pandas.read_csv('new.csv')"
+    runs = [(lupi("predict", "model.lupi", "new.csv"), python("-c", peer)) for _ in range(9)]
+    ours, theirs = np.median(runs, axis=0)
+    report("lupi predict, 20 rows (median of 9)", ours)
+    print(f"That is {ours[1] / theirs[1]:.2f} times the CPU time of reading them with pandas.")
 
 
 def linear_model(table):

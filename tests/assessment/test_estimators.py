@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lupi import AutoClassifier, Capabilities, LIRClassifier, RPRClassifier, compare
-from lupi.assessment import columns, runner
+from lupi.assessment import runner
 from lupi.messages import Doubt, Note, Option, note
 from lupi.workflow.comparison import in_terms_of
 from tests.assessment.helpers import (
@@ -127,12 +127,15 @@ def test_images_keep_their_shape_for_who_takes_them_and_are_flattened_for_the_re
     assert "The gain by labelled rows" in result.to_html()
 
 
-def test_the_marks_of_free_text_follow_their_columns():
-    X, hidden = pd.DataFrame({"title": ["a"]}), pd.DataFrame({"note": ["b"], "lab": [1]})
-    X.attrs["free_text"], hidden.attrs["free_text"] = ["title"], ["note"]
-    assert columns.one_frame(X, hidden).attrs == {"free_text": ["x_title", "h_note"]}
-    marks = [columns.pick_columns(hidden, [j]).attrs["free_text"] for j in range(2)]
-    assert (marks, hidden.attrs["free_text"]) == ([["note"], []], ["note"])
+@pytest.mark.filterwarnings("ignore::lupi.Note", "ignore::lupi.Doubt")
+def test_declared_free_text_stays_so_in_the_ceiling_and_in_a_block():
+    label = np.arange(80) % 2
+    words = [f"{'bad' if each else 'good'} {n}" for n, each in enumerate(label)]
+    hidden = pd.DataFrame({"note": words, "lab": np.random.default_rng(0).normal(size=80)})
+    hidden.attrs["free_text"] = ["note"]
+    result = compare(X[:80, :2], label, hidden=hidden, methods="rpr", cv=2, blocks=True)
+    assert result.table.loc["ceiling", "score"] > 0.99
+    assert result.blocks.loc["note", "gain"] != 0
 
 
 class Talker(Projection):

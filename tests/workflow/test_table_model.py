@@ -259,3 +259,15 @@ def test_loading_and_predicting_imports_nothing_that_only_training_or_reports_ne
     files = sorted(FOLDER.glob("format-1/table-*.lupi"))
     loaded = subprocess.check_output([sys.executable, "-c", code, *files], text=True).split()
     assert {"numba", "matplotlib", "lightgbm", "lupi"} & set(loaded) == {"lupi"}
+
+
+def test_predicting_from_a_file_needs_no_scikit_learn():
+    row = {"size": 1.0, "colour": "red", "seen": "2024-01-02"}
+    code = (
+        "import sys, lupi\n"
+        f"for path in sys.argv[1:]: print(next(lupi.predict(path, {row}))[0][0])\n"
+        "print({'sklearn', 'scipy.stats'} & set(sys.modules))"
+    )
+    files = sorted(FOLDER.glob("*/table-[acnr]*.lupi"))
+    found = subprocess.check_output([sys.executable, "-c", code, *files], text=True).splitlines()
+    assert found == [*(str(lupi.load(path).predict(row)[0]) for path in files), "set()"]

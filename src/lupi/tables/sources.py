@@ -28,7 +28,6 @@ from lupi.tables.frames import memory_source
 from lupi.tables.packages import package_source
 from lupi.tables.records import is_json, json_source
 from lupi.tables.text import Decoder, whole_lines
-from lupi.tables.workbooks import workbook_source
 
 _BLOCK_BYTES = 2**22
 _BATCH_CELLS = 500_000
@@ -110,6 +109,8 @@ def _file_source(
     if is_packed or not file.seekable():  # These forms cannot be read from start to end.
         file = io.BytesIO(file.read())
     if form == "workbook":
+        from lupi.tables.workbooks import workbook_source  # Its libraries are slow to import.
+
         return workbook_source(file, name, options, needed)
     if form == "parquet":
         return _parquet_source(file, name)
