@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from lupi import AutoClassifier, Capabilities, LIRClassifier, RPRClassifier, compare
 from lupi.assessment import runner
 from lupi.messages import Doubt, Note, Option, note
-from lupi.workflow.comparison import in_terms_of
 from tests.assessment.helpers import (
     Projection,
     TaughtClassifier,
@@ -149,5 +148,5 @@ def test_a_fits_note_stays_a_note_and_is_worded_for_the_caller(recwarn):
     result = compare(X, Y, hidden=MARGIN, methods=Talker(), cv=2)
     assert result.notes[0] == "Talker, in 2 of 2 splits: Pass task='regression'."
     assert not [each for each in recwarn if each.category in (Doubt, Note)]
-    spelled = in_terms_of(result, lambda option: option.name.upper())
+    spelled = result.in_terms_of(lambda option: option.name.upper())
     assert all("Pass TASK." in text for text in (spelled.to_dict()["notes"][0], spelled.to_html()))
