@@ -5,7 +5,7 @@ the student is a ridge smoother of its scores. So the student's variance is line
 posterior covariance, and the design is a greedy, weighted A-optimal one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ _STUDENT_PENALTY = 3.0
 _PRIOR, _HIDDEN_SHARES = (0.7, 0.5), np.array([0.1, 0.5, 0.9])
 # What a row of a certain class still tells, beside one of average doubt.
 _IF_CERTAIN = 0.1
+# The design's noise for a row at the usual distance from the centre, as a share of the teacher's.
+_USUAL_NOISE = 0.3
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
             hidden[observed] = known
         student = Smoother(visible)
         teacher = _teacher(hidden, visible[:, :_SHARED], data.has_hidden, target, student)
-        teacher = replace(teacher, importance=teacher.importance * data.weight)
+        noise = teacher.noise * _misfit(teacher.features[:, :-1])
+        teacher = Teacher(teacher.features, noise, teacher.importance * data.weight)
         duplicates = find_duplicates(data)
         units = np.arange(len(data)) if duplicates is None else duplicates
         return greedy_design(teacher, student, labelled, units, count)
@@ -158,6 +161,15 @@ def _teacher(
     doubt = _gini(probabilities)
     noises /= _IF_CERTAIN + (1 - _IF_CERTAIN) * doubt / doubt.mean()
     return Teacher(features, noises, _gini(np.clip(student.smooth(probabilities), 1e-3, 1)))
+
+
+def _misfit(features: Floats) -> Floats:
+    """A factor on the noise that grows with a row's squared distance from the centre.
+
+    With equal noise the design is full of outliers, and the model then tunes itself to them.
+    """
+    squares = np.einsum("ij,ij->i", features, features) + 1e-6
+    return _USUAL_NOISE * squares / squares.mean()
 
 
 def _posterior(features: Floats, noise: Floats) -> Floats:
