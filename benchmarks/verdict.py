@@ -10,17 +10,20 @@ method is distillation between ridge regressions, which is quick.
 
 import argparse
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 from lupi import Capabilities, compare, registry
 from lupi.assessment.arms import plain_arm
 from lupi.assessment.runner import Arm, run_arms
 from lupi.assessment.statistics import corrected_test
+from lupi.auto.correction import needs_weights, told
 from lupi.core.data import TrainingData
 from lupi.model_selection.splits import make_splits, overlap
 
@@ -41,10 +44,19 @@ class Case:
     drift: bool = False
     skewed: bool = False
     cv: int | None = None
+    choice: Callable | None = None  # A row's chance of a label, by its telling hidden column.
 
     @property
     def task(self):
         return "classification" if self.shares else "regression"
+
+
+def mild(hidden):
+    return expit(-1.94 + 0.8 * hidden / hidden.std())
+
+
+def strong(hidden):
+    return np.where(hidden > np.quantile(hidden, 0.8), 0.6, 0.0375)
 
 
 USUAL, NUMBERS = Case(), Case(shares=(), scoring="r2")
@@ -63,6 +75,10 @@ CASES = {
     "numbers, no unlabelled rows": replace(NUMBERS, unlabelled=0),
     "skewed numbers": replace(NUMBERS, skewed=True),
     "skewed numbers, MAE": replace(NUMBERS, skewed=True, scoring="mae"),
+    "chosen": replace(USUAL, choice=mild),
+    "strongly chosen": replace(USUAL, choice=strong),
+    "numbers, chosen": replace(NUMBERS, choice=mild),
+    "numbers, strongly chosen": replace(NUMBERS, choice=strong),
 }
 
 
@@ -75,17 +91,19 @@ class RidgeDistillation(BaseEstimator):
     def capabilities(self):
         return Capabilities(hidden=True, unlabelled=True, groups=False)
 
-    def fit(self, X, y, hidden=None):
+    def fit(self, X, y, hidden=None, sample_weight=None):
         known = ~pd.isna(y)
+        weight = np.ones(len(y)) if sample_weight is None else sample_weight
         targets = np.array(y[known].tolist())
         if self.classify:
             self.classes_ = np.unique(targets)
             targets = 1.0 * (targets[:, None] == self.classes_)
         if hidden is None:
-            self.student_ = ridge(X[known], targets, 60)
+            self.student_ = ridge(X[known], targets, 60, weight[known])
         else:
             both = np.hstack([0.4 * X, hidden])
-            self.student_ = ridge(X, ridge(both[known], targets, 20)(both), 60)
+            teacher = ridge(both[known], targets, 20, weight[known])
+            self.student_ = ridge(X, teacher(both), 60, np.ones(len(X)))
         return self
 
     def decision_function(self, X):
@@ -97,11 +115,11 @@ class RidgeDistillation(BaseEstimator):
         return self.classes_[scores.argmax(axis=1)] if self.classify else scores
 
 
-def ridge(X, targets, penalty):
-    centre, mean = X.mean(axis=0), targets.mean(axis=0)
+def ridge(X, targets, penalty, weight):
+    centre, mean = weight @ X / weight.sum(), weight @ targets / weight.sum()
     centred = X - centre
-    gram = centred.T @ centred + penalty * np.eye(X.shape[1])
-    weights = np.linalg.solve(gram, centred.T @ (targets - mean))
+    gram = weight * centred.T @ centred + penalty * np.eye(X.shape[1])
+    weights = np.linalg.solve(gram, weight * centred.T @ (targets - mean))
     return lambda new: (new - centre) @ weights + mean
 
 
@@ -129,6 +147,8 @@ def simulate(case, rng):
     elif case.skewed:
         y = np.exp(y / 2)
     chosen = rng.permutation(given // case.group_size)[: case.labelled // case.group_size]
+    if case.choice:
+        chosen = np.flatnonzero(rng.random(rows) < case.choice(H[:, 0]))
     y[(np.arange(rows) < given) & ~np.isin(groups, chosen)] = np.nan
     if any(np.sum(y[:given] == code) < 2 for code in range(len(case.shares))):
         return simulate(case, rng)  # `compare` would refuse it.
@@ -146,12 +166,19 @@ def one_set(name, method, seed):
 
     everything = TrainingData.of(X, y, H, task=case.task)
     arms = {"method": Arm(estimator), "plain": plain_arm(estimator)}
+    labels = "chosen" if case.choice else "random"
+    weighted = needs_weights(estimator, labels)
+    arms = {
+        name: replace(arm, estimator=told(arm.estimator, labels), reweighted=weighted)
+        for name, arm in arms.items()
+    }
     true = run_arms(everything, arms, [(given, new)], scoring=case.scoring).scores.iloc[0]
 
     X, y, H = X[given], y[given], H[given]
     columns = {"groups": groups[given] if case.group_size > 1 else None, "task": case.task}
     columns["time"] = given if case.drift else None
     options = {"methods": {"it": estimator}, "scoring": case.scoring, "cv": case.cv}
+    options["labels"] = labels
     result = compare(X, y, hidden=H, random_state=seed, progress=False, **columns, **options)
 
     data = TrainingData.of(X, y, H, **columns)

@@ -21,6 +21,8 @@ from lupi.assessment.inference import (
 from lupi.assessment.result import Against, DataSummary, Findings
 from lupi.assessment.runner import Arm, Run, run_arms
 from lupi.assessment.statistics import CONFIDENCE, holm
+from lupi.auto.correction import stated_labels
+from lupi.auto.labels import Labelling, examine_labels
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.doubts import verdict_doubts
@@ -42,6 +44,7 @@ class Question:
 
     methods: Mapping[str, Arm]
     scorer: Scorer
+    labels: str
     test: str
     cv: Any
     labelled_curve: Any
@@ -63,7 +66,8 @@ def assess(
 ) -> Findings:
     """Each doubt is raised as soon as it is known. `notes` go before those made here."""
     scorer, seed = question.scorer, question.seed
-    given, duplicates = examined.data, find_duplicates(examined.data)
+    labelling = _labelling(examined.data, question)
+    given, duplicates = labelling.data, find_duplicates(examined.data)
     data, n_repeated = grouped_by(duplicates, given)
     if not is_own_cv(question.cv):
         splits, split_notes = _usable_splits(data, question, duplicates)
@@ -79,7 +83,10 @@ def assess(
             )
         )
     experiment = _experiment(data, question, splits)
-    choice = choose_test(question.test, data, scorer, splits, is_own_cv(question.cv), seed)
+    experiment.tell(labelling.kind)
+    choice = choose_test(
+        question.test, replace(labelling, data=data), scorer, splits, is_own_cv(question.cv), seed
+    )
     if choice.unlabelled is not None:
         splits = make_splits(data, question.cv, seed, choice.unlabelled)
 
@@ -128,10 +135,12 @@ def assess(
     for later in later_doubts:
         warn(later)
     notes = [*notes, *examined.notes, *split_notes, *choice.notes, *_method_notes(question, data)]
+    notes += _choice_notes(labelling, experiment)
     return Findings(
         method=experiment.method,
         task=data.target.task,
         scoring=scorer.name,
+        labelling=labelling.kind,
         test=choice.name,
         table=table,
         scores=run.scores,
@@ -143,6 +152,29 @@ def assess(
         _warnings=(*examined.doubts, *doubts, *later_doubts),
         _notes=(*notes, *(each for each in of_fits if isinstance(each, Note))),
     )
+
+
+def _labelling(data: TrainingData, question: Question) -> Labelling:
+    first = next(iter(question.methods.values()), None)
+    if question.labels != "auto" or first is None:
+        return examine_labels(data, question.labels)
+    return examine_labels(data, stated_labels(first.estimator, "auto"))
+
+
+def _choice_notes(labelling: Labelling, experiment: Experiment) -> list[Note]:
+    if labelling.kind != "chosen":
+        return []
+    weighted = [row.name for row in experiment.table if experiment.arms[row.arm].reweighted]
+    weighted = [name for name in weighted if name not in (CONTROL, CEILING)]
+    return [
+        Note(
+            "The labelled rows were chosen, so the figures are weighted to hold for all "
+            f"{len(labelling.data):,} rows. Each model corrects for the choice by the columns that "
+            "it trains on, so a plain one by the visible columns alone."
+            + f" Inverse-probability weights do that for {', '.join(weighted)}."
+            * bool(weighted)
+        )
+    ]
 
 
 def _usable_splits(

@@ -10,8 +10,10 @@ import pandas as pd
 
 from lupi.assessment import arms
 from lupi.assessment.runner import Arm
+from lupi.auto import correction
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
+from lupi.core.parts import takes
 from lupi.messages import InputError, Option, closest, listed, quoted
 from lupi.registry import is_table_method
 
@@ -100,6 +102,18 @@ class Experiment:
         self.arms[AGAINST] = Arm(model, raw=not is_table_method(model))
         if ranked and not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
             self.arms[LABELS_ONLY] = replace(self.arms[self.method], labels_only=True)
+
+    def tell(self, labelling: str) -> None:
+        """Hand every arm the decision. The user's model is corrected only if it does so itself."""
+        references = [row.arm for row in self.table if row.role == "reference"]
+        for name, arm in self.arms.items():
+            weighted = name != AGAINST and correction.needs_weights(arm.estimator, labelling)
+            if weighted and name in references:
+                weighted = takes(arm.estimator, "sample_weight")
+            elif weighted:
+                correction.check_takes_weights(arm.estimator, name)
+            estimator = correction.told(arm.estimator, labelling)
+            self.arms[name] = replace(arm, estimator=estimator, reweighted=weighted)
 
     @property
     def challenger(self) -> str:

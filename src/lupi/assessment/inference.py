@@ -11,6 +11,7 @@ from lupi.assessment.runner import Run
 from lupi.assessment.sampling import differing_columns
 from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, influence_test
 from lupi.assessment.surrogate import estimated_labels
+from lupi.auto.labels import Labelling
 from lupi.core.data import TrainingData
 from lupi.messages import InputError, Note, Option, closest, listed
 from lupi.model_selection.metrics import NUMBERS, Labels
@@ -57,13 +58,14 @@ def check_test(asked: str) -> str:
 
 def choose_test(
     asked: str,
-    data: TrainingData,
+    labelling: Labelling,
     scorer: Scorer,
     splits: Sequence[Split],
     own_splits: bool,
     seed: int,
 ) -> Choice:
     """The test that was asked for, or for AUTO the strongest. `own_splits` are the user's."""
+    data = labelling.data
     if asked == CORRECTED_T:
         return Choice(CORRECTED_T)
     if obstacle := _obstacle_to_rows(data, scorer, splits, own_splits):
@@ -73,7 +75,11 @@ def choose_test(
     unlabelled = np.flatnonzero(~data.labelled)
     if not data.has_hidden[unlabelled].any():
         return _instead(asked, Choice(ROW_WISE), "no unlabelled row has hidden information")
-    if columns := differing_columns(data, seed):
+    if labelling.kind == "late":
+        return _instead(asked, Choice(ROW_WISE), "late rows are no sample of the labelled ones")
+    if labelling.spoilt:
+        return _instead(asked, Choice(ROW_WISE), "some unlabelled rows' hidden values are spoilt")
+    if labelling.kind == "random" and (columns := differing_columns(data, seed)):
         obstacle = f"the labelled rows differ from the unlabelled ones in {listed(columns, 5)}"
         note = Note(
             f"The labelled rows are not a random sample: they differ from the unlabelled ones in "
@@ -167,6 +173,10 @@ class RowTest:
         # A small fold's R2 is erratic, and the folds' weights may be far from equal.
         self._pooled = bool(surrogates) or scorer.reads == NUMBERS or _is_weighted(data)
         target, weight = data.target.take(rows), relative_weights(data.weight[rows])
+        if surrogates and target.ipw is not None:  # The unlabelled rows here stand for all such.
+            weight = weight * np.where(
+                target.labelled, 1, np.sum(~data.labelled) / np.sum(~target.labelled)
+            )
         self._labels = Labels(target.matrix, target.score_weight(weight))
         if surrogates:
             models = [*(run.surrogates[arm] for arm in surrogates), *quick_guesses(data, splits)]

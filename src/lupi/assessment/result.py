@@ -93,6 +93,7 @@ class Findings:
     method: str
     task: str
     scoring: str
+    labelling: str
     test: str
     table: pd.DataFrame
     scores: pd.DataFrame

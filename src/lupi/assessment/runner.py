@@ -16,6 +16,7 @@ import pandas as pd
 from lupi.assessment.against import GivenPredictions
 from lupi.assessment.ceiling import GivenHidden, with_hidden_visible
 from lupi.assessment.surrogate import surrogate_response
+from lupi.auto.correction import reweighted
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.messages import HiddenInformationWarning, InputError, Message, Note, Quote
@@ -46,6 +47,7 @@ class Arm:
     fixed: tuple[str, ...] = ()
     raw: bool = False
     labels_only: bool = False  # It is scored by its predicted classes, whatever else it gives.
+    reweighted: bool = False  # It corrects for chosen labels by weights, from the columns it sees.
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,7 @@ def _fit_and_score(
         model, X = arm.estimator, rows
     else:
         train, test = _sides(arm, data, split, seed)
+        train = reweighted(train) if arm.reweighted else train
         tuned = tune(
             arm.estimator,
             train,

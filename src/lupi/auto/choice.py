@@ -103,6 +103,11 @@ class ChoiceModel:
     @cached_property
     def ipw(self) -> Floats:
         """For each of all the rows, 1 over its propensity if it has a label, and else 1."""
+        return np.where(self._everyone.labelled, self.inverse_chances, 1.0)
+
+    @cached_property
+    def inverse_chances(self) -> Floats:
+        """For each of all the rows, 1 over the chance of its side: with a label, or without."""
         rows, (scores, column, _) = self._rows, self._signal
         side = rows.labelled[:, None].astype(float)
         linear, _ = self._cross_fit(side, np.ones(len(side), dtype=bool))
@@ -117,10 +122,11 @@ class ChoiceModel:
             terms, np.hstack([1 - side, side]), weight, Multinomial(), 8.0, start
         )
         propensity = expit((terms @ coef + intercept) @ [-1, 1])
-        inverse = 1 / np.maximum(propensity, _LEAST_PROPENSITY * self._share)
-        ipw = np.full(len(self._used), 1 / self._share)
-        ipw[self._used] *= inverse / (self._samples.shares[0] @ inverse)
-        return np.where(self._everyone.labelled, ipw, 1.0)
+        shares = np.where(self._everyone.labelled, self._share, 1 - self._share)
+        chance = np.where(rows.labelled, propensity, 1 - propensity)
+        inverse = 1 / np.maximum(chance, _LEAST_PROPENSITY * shares[self._used])
+        shares[self._used] *= np.where(rows.labelled, *(self._samples.shares @ inverse)) / inverse
+        return 1 / shares
 
     def mean(self) -> Floats:
         """The mean of the targets over all the rows, by targeted maximum likelihood.

@@ -29,11 +29,14 @@ _SPOILT, _CHOSEN = -3.5, 1.25
 class Labelling:
     """`kind` is "random", "chosen" or "late": the `labels` for every model of these rows.
 
-    `data` is the rows that were examined. If labels were chosen, their target has an `ipw`.
+    `data` is the rows that were examined. If labels were chosen, their target has an `ipw`,
+    `choice` is the model of that, and `spoilt` says whether hidden values were set aside.
     """
 
     kind: str
     data: TrainingData
+    choice: ChoiceModel | None = None
+    spoilt: bool = False
 
 
 def examine_labels(data: TrainingData, labels: Any = "auto") -> Labelling:
@@ -50,12 +53,14 @@ def examine_labels(data: TrainingData, labels: Any = "auto") -> Labelling:
     if labels in ("random", "late"):
         return Labelling(labels, data)
     with one_blas_thread():
-        groups = with_duplicates_grouped(data)[0].groups
-        _, rows = encode_visible(data, groups, np.random.RandomState(0))
-        _, choice = _examine(rows, data, labels)
+        tables = data.as_tables()
+        groups = with_duplicates_grouped(tables)[0].groups
+        _, rows = encode_visible(tables, groups, np.random.RandomState(0))
+        screen, choice = _examine(rows, tables, labels)
         if choice is None:
             return Labelling("random", data)
-        return Labelling("chosen", replace(data, target=replace(data.target, ipw=choice.ipw)))
+        target = replace(data.target, ipw=choice.ipw)
+        return Labelling("chosen", replace(data, target=target), choice, screen.found_faults)
 
 
 def screened(rows: FoldedRows, data: TrainingData, labels: str) -> tuple[FoldedRows, str]:

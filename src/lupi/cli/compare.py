@@ -30,6 +30,7 @@ def compare(
             help="The methods to try. The verdict is about the first. [default: auto,lir,rpr]",
         ),
     ] = None,
+    labels: options.Labels = "auto",
     scoring: Annotated[
         str | None,
         Option(
@@ -93,6 +94,7 @@ def compare(
             **reading,
             max_rows=max_rows,
             methods=options.names(methods) or None,
+            labels=labels,
             scoring=scoring,
             positive=positive,
             cv=folds,

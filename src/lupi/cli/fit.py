@@ -31,6 +31,7 @@ def fit(
             help="Fix a parameter of the method; the rest are tuned. Repeatable.",
         ),
     ] = None,
+    labels: options.Labels = "auto",
     scoring: Annotated[
         str | None,
         Option(
@@ -77,6 +78,7 @@ def fit(
     model = lupi.TableModel(
         method,
         params=params,
+        labels=labels,
         scoring=scoring,
         positive=positive,
         sensitivity=sensitivity,

@@ -42,6 +42,10 @@ Hidden = Annotated[
     list[str] | None,
     _text("COLUMNS", "The columns that prediction will not have, such as A,B,'lab_*'."),
 ]
+Labels = Annotated[
+    str,
+    _text("random|chosen|late", "Why some rows have no label. [default: auto, which finds out]"),
+]
 Positive = Annotated[
     str | None,
     _text("LABEL", "The class that a cutoff, average_precision, f1 and their kin are about."),

@@ -48,6 +48,8 @@ class Comparison(Findings):
         The method that the verdict is about.
     task, scoring : str
         "classification" or "regression", and the name of the score. Higher is better.
+    labelling : str
+        "random", "chosen" or "late": how the labels were taken.
     test : str
         What made the intervals: "prediction-powered", "row-wise" or "corrected-t".
     table : data frame
@@ -114,6 +116,7 @@ class Comparison(Findings):
             "method": self.method,
             "task": self.task,
             "scoring": self.scoring,
+            "labels": self.labelling,
             "test": self.test,
             "gain": self.gain,
             "interval": list(self.interval),
@@ -192,6 +195,7 @@ def compare(
     task: str | None = None,
     duration: Any = None,
     horizon: float | None = None,
+    labels: str = "auto",
     methods: Any = None,
     fixed: str | Collection[str] | Mapping[str, Collection[str]] = (),
     scoring: Any = None,
@@ -243,6 +247,9 @@ def compare(
         The time until an event or the last contact. y then says whether the event ended it.
     horizon : float, optional
         With `duration`, and in its unit: the models predict the risk of the event by this time.
+    labels : {"auto", "random", "chosen", "late"}, default="auto"
+        Why some rows have no label, as for `AutoClassifier`. It is decided once, for all the
+        splits. With chosen labels, every figure is weighted to hold for all the rows.
     methods : name, estimator, list of them, or dict of them by label, optional
         By default "auto", "lir" and "rpr".
         The verdict is about the first that uses hidden information. One that uses none, such as
@@ -336,6 +343,7 @@ def compare(
     question = Question(
         methods=_arms(_named_methods(methods, data.target.task, against is not None), fixed),
         scorer=scorer,
+        labels=labels,
         test=test,
         cv=cv,
         labelled_curve=labelled_curve,

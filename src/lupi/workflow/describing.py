@@ -23,6 +23,11 @@ from lupi.workflow.cutoff import RULES
 from lupi.workflow.model_files import load
 from lupi.workflow.table_model import TableModel
 
+_LABELS = {
+    "random": "taken to be missing at random",
+    "chosen": "chosen by the rows' columns; the model is corrected to hold for all the rows",
+    "late": "late: the unlabelled rows are the latest",
+}
 _LABEL_WIDTH = 12
 _MOST_COLUMNS, _MOST_OUTPUTS = 60, 6
 _HORIZON = (
@@ -88,6 +93,7 @@ def describe(path: str | os.PathLike[str]) -> Description:
             "class_counts": model.class_counts_,
             "rows": model.n_rows_,
             "rows_with_hidden": model.n_hidden_rows_,
+            "labels": getattr(model, "labelling_", "random"),
             "tuned": model.best_params_,
             "fixed": model.params or {},
             "columns": model.columns_,
@@ -180,6 +186,7 @@ def _table_fields(facts: dict[str, Any]) -> dict[str, str]:
         "Cutoff": _cutoff_text(facts["cutoff"]) if facts["cutoff"] else "",
         "Rows": f"{facts['rows']:,}"
         + (f", of which {unlabelled:,} unlabelled" if unlabelled else ""),
+        "Labels": _LABELS[facts["labels"]] if unlabelled else "",
         "Visible": f"{counted(len(facts['columns']), 'column')}: {listed(facts['columns'], 5)}",
         "Hidden": hidden if facts["rows_with_hidden"] else "none used",
         "Left out": ", ".join(f"{name} ({why})" for name, why in facts["left_out"].items()),

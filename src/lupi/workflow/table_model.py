@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from lupi import registry
 from lupi.assessment.drift import profile
+from lupi.auto import correction
+from lupi.auto.labels import examine_labels
 from lupi.cells.options import ReadOptions
 from lupi.columns.column import Column
 from lupi.columns.schema import Schema
@@ -50,6 +52,9 @@ class TableModel(BaseEstimator):
         The name of a method, such as "lir" or "svm-plus", or an estimator.
     params : dict, optional
         Parameters of the method to hold fixed. The rest of its grid is tuned by cross-validation.
+    labels : {"auto", "random", "chosen", "late"}, default="auto"
+        Why some rows have no label, as for `AutoClassifier`. "auto" finds late ones by `time`.
+        Other methods correct for chosen ones by inverse-probability weights.
     scoring : str, optional
         What tuning maximizes. By default log loss, accuracy for a method that has only scores, and
         R2 for numbers.
@@ -73,6 +78,8 @@ class TableModel(BaseEstimator):
     classes_ : array
         The labels: str, int or bool. With a threshold N, "at least N" and "below N". A model of
         numbers has none.
+    labelling_ : str
+        "random", "chosen" or "late": how the fit took the labels.
     cutoff_ : float or None
         The probability from which on the positive class is predicted.
     held_out_ : dict or None
@@ -116,7 +123,7 @@ class TableModel(BaseEstimator):
         *("classes_", "columns_", "hidden_columns_", "left_out_", "estimator_", "encoder_"),
         *("best_params_", "target_", "threshold_", "table_columns_", "missing_"),
         *("n_rows_", "n_hidden_rows_", "class_counts_", "target_summary_"),
-        *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_"),
+        *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_", "labelling_"),
     )
 
     def __init__(
@@ -124,6 +131,7 @@ class TableModel(BaseEstimator):
         method: Any = "auto",
         *,
         params: dict[str, Any] | None = None,
+        labels: str = "auto",
         scoring: str | None = None,
         positive: Any = None,
         sensitivity: float | None = None,
@@ -135,6 +143,7 @@ class TableModel(BaseEstimator):
     ) -> None:
         self.method = method
         self.params = params
+        self.labels = labels
         self.scoring = scoring
         self.positive = positive
         self.sensitivity = sensitivity
@@ -216,7 +225,7 @@ class TableModel(BaseEstimator):
             For images: `image_root`, where relative paths start; `image_cache`, a folder that keeps
             embeddings; and `backbone`, a network's name on the Hugging Face hub or its folder.
         """
-        for name in reading.keys() & {*cutoffs.RULES, "positive"}:
+        for name in reading.keys() & {*cutoffs.RULES, "positive", "labels"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
         roles, options = Roles.among(
             target=target,
@@ -342,6 +351,7 @@ class TableModel(BaseEstimator):
         positive = cutoffs.positive_position(classes, self.positive, table.threshold)
         if rule:
             cutoffs.need_positive(classes, positive, rule.name)
+        estimator, data = self._for_labels(estimator, data)
         grouped = with_duplicates_grouped(data)[0]  # A copy of a training row is not held out.
         with thread_limit(self.n_jobs):
             tuned = tune(
@@ -370,6 +380,15 @@ class TableModel(BaseEstimator):
         self.encoder_, self.best_params_ = tuned.encoder, tuned.params
         self._record(table, grouped)
         return self
+
+    def _for_labels(self, estimator: Any, data: TrainingData) -> tuple[Any, TrainingData]:
+        """Decide why labels are missing, and correct for it."""
+        labelling = examine_labels(data, correction.stated_labels(estimator, self.labels))
+        self.labelling_, data = labelling.kind, labelling.data
+        if correction.needs_weights(estimator, labelling.kind):
+            correction.check_takes_weights(estimator, registry.method_name(estimator))
+            data = correction.reweighted(data)
+        return correction.told(estimator, labelling.kind), data
 
     def _record(self, table: TrainingTable, data: TrainingData) -> None:
         """Keep what the training table was like."""

@@ -1,0 +1,114 @@
+"""A table's labels may be chosen or late. That is decided once, and every figure respects it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
+from sklearn.neighbors import KNeighborsRegressor
+
+import lupi
+from lupi import AutoClassifier, AutoRegressor, TableModel, compare
+from lupi.auto import estimator as auto
+from tests.assessment.helpers import TaughtRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::lupi.messages.Note")
+
+
+def clinic(seed, n_rows=800):
+    """The table, in which the rows with a high test were likelier to get a label, and the truth."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=list("abcd"))
+    severity = 0.35 * table.sum(axis=1) + 0.7 * rng.normal(size=n_rows)
+    table["test"] = severity + 0.2 * rng.normal(size=n_rows)
+    truth = severity + 0.4 * rng.normal(size=n_rows)
+    table["y"] = truth.where(rng.random(n_rows) < expit(-1.4 + table["test"]))
+    return table, truth
+
+
+def parts(table):
+    return {"X": table[list("abcd")], "y": table["y"], "hidden": table[["test"]]}
+
+
+def test_a_table_gives_the_model_of_auto_and_says_how_it_took_the_labels(tmp_path):
+    table, _ = clinic(0)
+    with pytest.warns(UserWarning, match="as if they had been chosen") as said:
+        model = TableModel().fit(table, target="y", hidden="test")
+    assert sum("chosen" in str(each.message) for each in said) == 1
+    same = AutoRegressor().fit(**parts(table))
+    assert_array_equal(model.predict(table), same.predict(parts(table)["X"]))
+    lupi.save(model, path := tmp_path / "model.lupi")
+    assert lupi.load(path).labelling_ == lupi.describe(path).to_dict()["labels"] == "chosen"
+    assert "corrected to hold for all the rows" in lupi.describe(path).to_text()
+
+
+@pytest.mark.parametrize("method", ["lir", "distillation"])
+def test_other_methods_correct_by_weights(method):
+    biases = []
+    for table, truth in map(clinic, range(4)):
+        predicted = TableModel(method).fit(table, target="y", hidden="test").predict(table)
+        biases.append([predicted.mean() - truth.mean(), table["y"].mean() - truth.mean()])
+    of_model, of_labels = np.mean(biases, axis=0)
+    assert abs(of_model) < 0.06 < 0.5 < of_labels
+
+
+def test_the_cutoff_finds_its_share_of_all_the_positives():
+    found = []
+    for table, truth in map(clinic, range(6)):
+        table["y"] = (table["y"] > 0.5).astype(float).where(table["y"].notna())
+        for labels in "auto", "random":
+            model = TableModel("lir", labels=labels, sensitivity=0.6)
+            model.fit(table, target="y", hidden="test")
+            found.append(model.predict(table)[truth > 0.5].mean())
+    corrected, naive = np.reshape(found, (-1, 2)).mean(axis=0)
+    assert corrected == pytest.approx(0.6, abs=0.075)  # three standard errors
+    assert naive < corrected - 0.05
+
+
+def test_a_method_without_weights_is_refused_unless_it_is_only_a_reference():
+    table, _ = clinic(0)
+    with pytest.raises(ValueError, match=r"takes no weights.*labels='random'"):
+        TableModel(KNeighborsRegressor(), labels="chosen").fit(table, target="y")
+    with pytest.raises(ValueError, match="takes no weights"):
+        compare(**parts(table), methods=TaughtRegressor())
+    result = compare(**parts(table), methods=["lir", KNeighborsRegressor()], cv=2)
+    assert "Inverse-probability weights do that for lir." in result.notes[-1]
+
+
+def test_what_the_method_was_told_counts_and_may_not_be_contradicted():
+    table, _ = clinic(0)
+    model = TableModel(params={"labels": "late"})
+    assert model.fit(table, target="y", hidden="test").labelling_ == "late"
+    with pytest.raises(ValueError, match="contradicts"):
+        model.set_params(labels="chosen").fit(table, target="y", hidden="test")
+    with pytest.raises(ValueError, match="labels= must be"):
+        compare(**parts(table), labels="picked")
+
+
+def test_no_split_decides_again(monkeypatch):
+    asked, screened = set(), auto.screened
+
+    def spy(rows, data, labels):
+        asked.add(labels)
+        return screened(rows, data, labels)
+
+    monkeypatch.setattr(auto, "screened", spy)
+    table, _ = clinic(0, 400)
+    table["y"] = np.sign(table["y"])
+    result = compare(**parts(table), against=AutoClassifier(use_hidden=False), cv=2)
+    assert asked == {"chosen"} == {result.labelling}
+    assert list(result.table.index[:3]) == ["auto", "lir", "rpr"]
+
+
+@pytest.mark.parametrize("test", ["prediction-powered", "row-wise", "corrected-t"])
+def test_scores_are_those_of_all_the_rows(test):
+    table, truth = clinic(3, 4000)
+    X = parts(table)["X"]
+    fixed = LinearRegression().fit(X, truth).predict(X) - 0.4
+    known = table["y"].notna()
+    of_all, of_chosen = r2_score(truth, fixed), r2_score(truth[known], fixed[known])
+    result = compare(**parts(table), methods="lir", against=fixed, cv=3, test=test)
+    assert of_all - of_chosen > 0.3
+    assert result.against.score == pytest.approx(of_all, abs=0.06)
