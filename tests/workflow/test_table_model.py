@@ -87,8 +87,8 @@ def test_batches_change_nothing(model, tmp_path, monkeypatch):
 
 
 def test_a_later_batch_cannot_change_the_decimal_mark(model, tmp_path, monkeypatch):
-    NEW.assign(dose=["0.5"] * 28 + ["1.500", "0,5"]).to_csv(tmp_path / "new.csv", sep=";")
-    monkeypatch.setattr(sources, "_batch_rows", lambda width: 29)
+    NEW.assign(dose=["0.5"] * 28 + ["1,500", "0,5"]).to_csv(tmp_path / "new.csv", sep=";")
+    monkeypatch.setattr(sources, "_batch_rows", lambda width: 28)
     with pytest.raises(InputError, match="row 31, column 'dose'"):
         model.predict(tmp_path / "new.csv")
 
