@@ -85,6 +85,8 @@ def _are_suspect(block: Floats) -> np.ndarray:
     """A quick look at all the columns, which passes every one with a code or a wild cell."""
     if len(block) < 4 or block.dtype.kind == "b":
         return np.zeros(block.shape[1], dtype=bool)
+    if block.shape[1] < 32:  # NumPy is slow to reduce over many short rows.
+        block = np.asfortranarray(block)
     with np.errstate(all="ignore"):
         low, high = np.fmin.reduce(block), np.fmax.reduce(block)
         margin = (high - low) / (_WILD + 1)
