@@ -10,8 +10,8 @@ their follow-up, and the rest are censored at a uniform time before 0.15 of the 
 
 `bias` is the mean risk in the whole cohort less its Kaplan-Meier risk, in points. `AUC` is the
 points of time-dependent AUC on the test rows over scikit-survival's Cox model of the standardized
-visible columns, with the ridge penalty 10. `plain` has no hidden columns, and `unlabelled` takes the
-censored rows as having no label. Without FOLDER, it times simulated tables.
+visible columns, with the ridge penalty 10. `plain` has no hidden columns, and `unlabelled` takes
+the censored rows as having no label. Without FOLDER, it times simulated tables.
 """
 
 import argparse

@@ -52,7 +52,7 @@ def kaplan_meier(table):
     return 1 - surviving[times <= 100][-1]
 
 
-@pytest.mark.parametrize("method", ["auto", "lir", "distillation"])
+@pytest.mark.parametrize("method", ["auto", "plain", "distillation"])
 def test_the_risk_is_that_of_rows_followed_to_the_end(method, recwarn):
     table, death = cohort(1000, longest=30)
     fitted = lupi.TableModel(method).fit(table, **ROLES)
@@ -67,6 +67,13 @@ def test_what_was_measured_during_follow_up_does_not_make_leavers_look_ill():
     table["visits"] = np.minimum(table["days"], 100) // 5
     fitted = lupi.TableModel().fit(table, **ROLES | {"hidden": "lab,visits"})
     assert risk(fitted, table).mean() == pytest.approx(np.mean(death <= 100), abs=0.025)
+
+
+def test_the_halves_of_a_soft_label_are_not_taken_for_duplicates(recwarn):
+    table = cohort(600, longest=30)[0].round({"age": 1, "noise": 1, "lab": 0})
+    assert table.duplicated(["age", "noise"]).sum() > 20  # By chance.
+    lupi.TableModel(cutoff=0.3).fit(table, **ROLES)
+    assert [str(each.message) for each in recwarn] == []
 
 
 def test_without_censoring_it_is_a_model_of_two_classes():
@@ -184,6 +191,7 @@ def test_a_saved_model_knows_its_horizon(model, tmp_path):
     assert "100 in 'days'" in text
     assert "unlabelled" not in text
     assert list(model.columns_) == ["age", "noise"]
+    assert "is '1' at time 100" in lupi.explain(lupi.load(path), NEW[:5]).to_text()
 
 
 def test_the_event_is_never_a_guess(model):
@@ -242,6 +250,7 @@ def test_refusals(entry, changes, roles, message):
         entry(TABLE.assign(**changes), **ROLES | roles)
 
 
-def test_an_estimator_without_weights_is_refused():
-    with pytest.raises(InputError, match="Censored rows train with weights"):
-        lupi.TableModel(KNeighborsClassifier()).fit(TABLE, **ROLES)
+@pytest.mark.parametrize("method", [KNeighborsClassifier(), "svm-plus"])
+def test_a_method_that_cannot_take_soft_labels_is_refused(method):
+    with pytest.raises(InputError, match="cannot learn from censored rows"):
+        lupi.TableModel(method).fit(TABLE, **ROLES)

@@ -29,6 +29,7 @@ class Contributions:
     own_background: bool
     source: str | None
     target: str | None
+    horizon: float | None
     random_state: int
 
     @property

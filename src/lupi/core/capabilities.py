@@ -25,6 +25,9 @@ class Capabilities:
         Whether `fit` learns from `hidden`. By default, whether it takes it.
     unlabelled : bool, default=False
         Whether `fit` takes rows whose label is None or NaN. Otherwise they are left out for it.
+    soft_labels : bool, default=True
+        Whether a row that is listed with both labels, weighted by their chances, trains rightly.
+        Censored outcomes need that, and a `fit` that takes `sample_weight`.
     groups : bool, optional
         Whether `fit` wants `groups`. By default, whether it takes them.
     raw_frames : bool, default=False
@@ -52,6 +55,7 @@ class Capabilities:
 
     hidden: bool | None = None
     unlabelled: bool = False
+    soft_labels: bool = True
     groups: bool | None = None
     raw_frames: bool = False
     hidden_at_prediction: bool | None = None
@@ -88,6 +92,7 @@ def _stated(estimator: Any) -> Capabilities:
         return Capabilities(
             hidden=False if inner.hidden is False else None,
             unlabelled=inner.unlabelled,
+            soft_labels=inner.soft_labels,
             raw_frames=True,
             plain=plain,
             grid=grid,
@@ -97,6 +102,7 @@ def _stated(estimator: Any) -> Capabilities:
         return Capabilities(
             hidden=False if inner.hidden is False else None,
             unlabelled=inner.unlabelled,
+            soft_labels=inner.soft_labels,
             raw_frames=inner.raw_frames,
         )
     return Capabilities(raw_frames=holds_pipeline(estimator))

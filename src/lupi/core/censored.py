@@ -55,13 +55,14 @@ class CensoredTarget(ClassTarget):
     def score_weight(self, weight: Floats) -> Floats:
         return super().score_weight(weight) * self.ipcw
 
-    def trainable(self, data: TrainingData, weighted: bool = True) -> TrainingData:
+    def trainable(self, data: TrainingData, soft: bool = True) -> TrainingData:
         """Each censored row twice, in one group: with the event and without, by its chance."""
         if not len(twice := np.flatnonzero(self.censored)):
             return replace(data, target=ClassTarget(self.values, self.classes, ipw=self.ipw))
-        if not weighted:
+        if not soft:
             raise InputError(
-                "Censored rows train with weights, and this estimator's fit takes no sample_weight."
+                "This method cannot learn from censored rows, which train as soft labels through "
+                "sample_weight. Choose another, such as auto."
             )
         known = np.flatnonzero(self.labelled)
         chance = np.zeros(len(self))
@@ -73,7 +74,7 @@ class CensoredTarget(ClassTarget):
         values = np.append(self.values, np.full(len(twice), self.event))[share > 0]
         return replace(
             data.take(rows),
-            target=ClassTarget(values, self.classes),
+            target=ClassTarget(values, self.classes, ipw=self.take(rows).ipw),
             weight=data.weight[rows] * share[share > 0],
             groups=rows if data.groups is None else data.groups[rows],
         )

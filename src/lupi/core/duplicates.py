@@ -66,11 +66,16 @@ def _equal_rows(data: TrainingData) -> Indices | None:
 
 def with_duplicates_grouped(data: TrainingData) -> tuple[TrainingData, int]:
     """The rows with groups that keep duplicates together, and how many rows needed that."""
-    if data.groups is not None and not any(
-        _count_parted(alike, data.groups) for alike in (_alike(data.X), *_marked(data))
-    ):
+    if data.groups is None:
+        return grouped_by(find_duplicates(data), data)
+    if not any(_count_parted(alike, data.groups) for alike in (_alike(data.X), *_marked(data))):
         return data, 0
-    return grouped_by(find_duplicates(data), data)
+    # Copies within a group, such as the halves of a soft label, are no sign of copies between them.
+    tables = (table for table in (data.X, data.hidden) if table is not None)
+    copies = _together([data.groups, *(codes for each in tables for codes in _block_codes(each))])
+    _, firsts, which = np.unique(copies, return_index=True, return_inverse=True)
+    duplicates = find_duplicates(data.take(firsts))
+    return grouped_by(None if duplicates is None else duplicates[which], data)
 
 
 def grouped_by(duplicates: Indices | None, data: TrainingData) -> tuple[TrainingData, int]:

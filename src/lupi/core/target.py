@@ -73,8 +73,8 @@ class Target(ABC):
         """The weight with which each row is scored, from that with which it trains."""
         return weight * self.labelled * (1.0 if self.ipw is None else self.ipw)
 
-    def trainable(self, data: Any, weighted: bool = True) -> Any:
-        """Its `TrainingData` as an estimator takes it. `weighted` is whether that takes weights."""
+    def trainable(self, data: Any, soft: bool = True) -> Any:
+        """Its `TrainingData` as an estimator takes it. `soft` is whether that takes soft labels."""
         return data
 
     @property

@@ -140,7 +140,8 @@ class SVMPlusClassifier(TiedSVMClassifier):
     def capabilities(self) -> Capabilities:
         penalties = [1.5, 4.0] if self.loss == "hinge" else [1.5, None]
         grid: dict[str, Any] = {"C": COSTS, "hidden_alpha": [30.0, 0.3], "slack_penalty": penalties}
-        return replace(super().capabilities(), grid=grid)
+        # A constraint holds however light its row is, so one slack would have to cover both labels.
+        return replace(super().capabilities(), grid=grid, soft_labels=False)
 
     def _plain_loss(self) -> tuple[str, float]:
         return self.loss, (1 if self.loss == "hinge" else 2) / self.C

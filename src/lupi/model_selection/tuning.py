@@ -83,13 +83,13 @@ def tune(
     else:  # with too few rows to hold any out, the estimator keeps its own values
         params = candidates[0] if len(candidates) == 1 else {}
     estimator.set_params(**clone(params, safe=False))
-    fitted = _fit(estimator, _trainable(estimator, data))
+    fitted = _fit(estimator, _trainable(estimator, can, data))
     return Tuned(fitted, encoder, params, n_rows - len(data))
 
 
-def _trainable(estimator: Any, data: TrainingData) -> TrainingData:
+def _trainable(estimator: Any, can: Capabilities, data: TrainingData) -> TrainingData:
     """Soft labels are made here, from just the rows and the columns that this one fit may see."""
-    return data.target.trainable(data, takes(estimator, "sample_weight"))
+    return data.target.trainable(data, can.soft_labels and takes(estimator, "sample_weight"))
 
 
 def _fit(estimator: Any, data: TrainingData) -> Any:
@@ -148,7 +148,7 @@ def _fold_scores(
     rows = test.X, test.target.labels, test.target.score_weight(test.weight)
     # The ends of a grid are meant to be bad. If the choice is bad too, its refit says so.
     with warnings.catch_warnings(action="ignore"):
-        models = _fit_each(estimator, can, candidates, _trainable(estimator, train))
+        models = _fit_each(estimator, can, candidates, _trainable(estimator, can, train))
         return np.array([[each.measure(model, *rows) for each in scorers] for model in models])
 
 

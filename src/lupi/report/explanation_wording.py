@@ -57,7 +57,8 @@ class Reasons(NamedTuple):
 
 def explained(result: Contributions) -> str:
     target = "the target" if result.target is None else named(result.target)
-    return _EXPLAINED[result.scale].format(target=target, positive=named(result.positive))
+    by = "" if result.horizon is None else f" at time {result.horizon:g}"
+    return _EXPLAINED[result.scale].format(target=target, positive=named(result.positive)) + by
 
 
 def axis_title(result: Contributions) -> str:

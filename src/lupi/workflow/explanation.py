@@ -18,6 +18,7 @@ from lupi.registry import REGRESSION
 from lupi.report import explanation_wording as wording
 from lupi.solvers.arrays import Floats, dense, is_sparse
 from lupi.workflow.fitted import class_ranks, fitted_predictor, positive_of, read_whole
+from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import beside_kept
 
 _FEWEST_ROWS = 20
@@ -67,6 +68,7 @@ class Explanation(Contributions):
         return {
             "source": self.source,
             "target": self.target,
+            "horizon": self.horizon,
             "rows": len(self.contributions),
             "scale": self.scale,
             "positive": self.positive,
@@ -197,6 +199,7 @@ def explain(
         own_background=background is None,
         source=table.source,
         target=getattr(model, "target_", None),
+        horizon=follow_up_of(model).horizon,
         random_state=random_state,
         _kept=table.kept,
     )

@@ -20,6 +20,7 @@ class Complete:
     """Each outcome is as its row says."""
 
     column: str | None = None  # That of the durations, if it is to be read.
+    horizon: float | None = None
 
     def outcomes(self, y: Any, batches: Sequence[Any]) -> tuple[np.ndarray, Floats]:
         """The outcomes and the durations, from the target's column and the rows that were read."""
@@ -39,8 +40,8 @@ class Censored(Complete):
 
     classes: list[Any]
     event: Any
-    horizon: float
     given: Any
+    horizon: float
     column: str | None
 
     def outcomes(self, y: Any, batches: Sequence[Any]) -> tuple[np.ndarray, Floats]:
@@ -73,4 +74,4 @@ def follow_up_of(model: Any, duration: Any = None) -> Complete:
         return Complete()
     duration = trained["duration"] if duration is None else as_pandas(duration)
     column = duration if isinstance(duration, str) else None
-    return Censored(model.classes_.tolist(), trained["event"], trained["horizon"], duration, column)
+    return Censored(model.classes_.tolist(), trained["event"], duration, trained["horizon"], column)

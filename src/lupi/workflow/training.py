@@ -90,7 +90,7 @@ class Trained(CrossFitted):
         counts = np.array(list(target.class_counts.values()))
         if not 0 < len(counts) <= MANY_CLASSES:
             return
-        mass = target.score_weight(data.weight) @ target.matrix
+        mass = (scored := target.score_weight(data.weight)) @ target.matrix
         if not len(rare := np.flatnonzero((mass < _RARE * mass.mean()) & (counts > 1))):
             return
 
@@ -101,7 +101,7 @@ class Trained(CrossFitted):
             ]
             return sorted((r for r in table if 2 * r[1] < r[2]), key=lambda r: -r[2])
 
-        rows = np.flatnonzero(data.labelled)
+        rows = np.flatnonzero(scored)
         rows = np.random.default_rng(self.random_state).permutation(rows)[:_ROWS_TO_LOOK_AT]
         said = predictor.probabilities(pick_rows(data.X, rows)).argmax(axis=1)
         # A model that misses them in its own training rows needs no further fit to show it.
@@ -110,7 +110,7 @@ class Trained(CrossFitted):
             return
         truth = said = np.empty(0, dtype=np.intp)
         for rows, chances in self._probabilities(predictor, TUNING_FOLDS):
-            truth = np.append(truth, target.values[rows])
+            truth = np.append(truth, np.where(scored[rows] > 0, target.values[rows], -1))
             said = np.append(said, chances.argmax(axis=1))
             if np.isin(truth, rare).sum() >= _ROWS_TO_TELL:
                 break

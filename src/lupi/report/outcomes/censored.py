@@ -22,9 +22,7 @@ class CensoredView(ClassView):
         return _scope(data.follow_up)
 
     def subject(self, result: Performance, target: str) -> str:
-        estimates = " Its shares and counts are estimates." * bool(
-            result.outcomes.weight.min() == 0
-        )
+        estimates = "" if result.outcomes.weight.all() else " Shares and counts are estimates."
         return f"{_scope(result.follow_up)}{estimates} {super().subject(result, target)}"
 
 
