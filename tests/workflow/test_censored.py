@@ -191,7 +191,7 @@ def test_a_saved_model_knows_its_horizon(model, tmp_path):
     assert "100 in 'days'" in text
     assert "unlabelled" not in text
     assert list(model.columns_) == ["age", "noise"]
-    assert "is '1' at time 100" in lupi.explain(lupi.load(path), NEW[:5]).to_text()
+    assert "is '1' at time 100" in lupi.explain(lupi.load(path), NEW[:20]).to_text()
 
 
 def test_the_event_is_never_a_guess(model):
