@@ -66,6 +66,7 @@ nav:
       - figures/auto.md
       - figures/verdict.md
       - figures/tables.md
+      - figures/censored.md
       - figures/methods.md
       - figures/boosting.md
       - figures/networks.md
