@@ -134,10 +134,8 @@ RATES, SUMS = np.arange(101.0), np.linspace(0, 60_000, 101)
 @pytest.mark.parametrize(
     ("training", "new", "said"),
     [
-        (RATES, ["81%"], "'81%' is read as a fraction"),
         (RATES, [0.81, 0.62, 0.51, 0.29, 0.4], "100 times smaller"),
         (RATES / 100, [81, 62, 51, 29, 40], "100 times larger"),
-        (SUMS, ["58.865"], "pass decimal='comma'"),
         (RATES, [0.8], ""),
         (RATES, [0, 0, 0, 0, 0, 2, 60], ""),
         (RATES / 100, ["1%"], ""),
@@ -148,6 +146,24 @@ def test_a_change_of_scale_is_named(notices, training, new, said):
     notes = notes_on(training, new, notices)
     assert ("column 'x': its scale seems to have changed" in notes) == bool(said)
     assert said in notes
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "said"),
+    [(RATES, "81%", "'81%' is a fraction"), (SUMS, "58.865", "pass decimal='comma'")],
+)
+def test_a_cell_that_training_shows_to_be_misread_is_refused(notices, training, cell, said):
+    with pytest.raises(InputError, match=said):
+        notes_on(training, [cell], notices)
+    assert not notes_on(SUMS, ["58.865"], notices, decimal=".")
+
+
+def test_two_digit_years_take_the_century_of_training(notices):
+    born = pd.Series(np.array(["1931-05-01", "1990-01-01", "9999-12-31"], "datetime64[us]"))
+    trained = replace(TRAINED, columns=TRAINED.columns | {"seen": Date().shareable(born, None)})
+    rows = [ROWS[0] | {"seen": cell} for cell in ("13/02/45", "29/02/04", None)]
+    found = cells(one_batch(rows, trained).frame)["seen"]
+    assert found == [pd.Timestamp(1945, 2, 13), pd.Timestamp(2004, 2, 29), None]
 
 
 def test_dates_a_century_off_are_named(notices):

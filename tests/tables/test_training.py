@@ -192,7 +192,7 @@ def test_identifiers(dataset, name, values, is_identifier):
     ("change", "said"),
     [
         ({"x": ["1", "2", "not done", "not done", "not done"] * 8}, "'x' mixes numbers and words"),
-        ({"x": [f"{60 + n % 20} kg" for n in range(40)]}, "20 categories, such as '60 kg'"),
+        ({"x": [f"{n % 20} {'gk'[n % 2]}" for n in range(40)]}, "20 categories, such as '0 g'"),
         ({"outcome": [*TABLE["outcome"][:-1], "wlel"]}, "the class 'wlel' (row 41)"),
         ({"outcome": [*TABLE["outcome"][:-1], ""]}, "empty in 1 row (the first is row 41)"),
         ({"store_id": RANDOM % 13}, "pass group='store_id'"),
@@ -203,6 +203,14 @@ def test_identifiers(dataset, name, values, is_identifier):
 def test_likely_slips_get_a_notice(dataset, notices, change, said):
     dataset(TABLE.assign(**change))
     assert said in notices()
+
+
+def test_a_target_that_may_say_unknown_for_no_label_is_not_guessed(dataset):
+    table = TABLE.assign(outcome=["ill", "well", "Unknown", "well"] * 10)
+    with pytest.raises(InputError, match=r"missing='Unknown'.*text='outcome'"):
+        dataset(table)
+    assert len(dataset(table, text="outcome").data.target.classes) == 3
+    assert len(dataset(TABLE.assign(outcome=["+", "-"] * 20)).data.target.classes) == 2
 
 
 def test_a_second_column_of_one_name_leaks_nothing(dataset):

@@ -144,6 +144,17 @@ def test_a_month_is_its_first_day(read):
     assert read(column("2024-02"))["x"] == [pd.Timestamp(2024, 2, 1)]
 
 
+def test_two_digit_years_of_birth_do_not_break_at_1950(read):
+    found = read(column(*(f"13/02/{year % 100:02}" for year in range(1928, 2006, 7))))["x"]
+    assert [date.year for date in found] == list(range(1928, 2006, 7))
+
+
+def test_numbers_that_all_have_one_unit_are_numbers(read):
+    weights = [f"{60 + n}.5 kg" for n in range(20)]
+    assert read(column(*weights, "NA"))["x"] == [60.5 + n for n in range(20)] + [None]
+    assert read(column(*weights, "90 lb"))["x"] == [*weights, "90 lb"]
+
+
 def test_day_and_month_are_not_guessed(read):
     with pytest.raises(InputError, match=r"1 February 2024 or 2 January 2024.*dates="):
         read(column("01/02/2024", "03/03/2024"))

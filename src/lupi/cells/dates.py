@@ -5,13 +5,17 @@ day and month in silence, so the forms here say what counts and which part is wh
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 
 from lupi.cells.options import DAY_FIRST, MONTH_FIRST
+
+LAST_YEAR = 2049  # The last that two digits stand for, unless their column shows otherwise.
 
 _TIME = (
     r"(?:(?:T|,? )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?) ?"
@@ -51,7 +55,7 @@ def parse_date(text: str) -> dict[str, datetime]:
         return {}
     readings, year = {}, parts["year"]
     if len(year) == 2:
-        year = ("20" if year < "50" else "19") + year
+        year = str(LAST_YEAR - (LAST_YEAR - int(year)) % 100)
     first, other = parts.get("first", "1"), parts.get("other", "1")
     for order, day, month in (DAY_FIRST, first, other), (MONTH_FIRST, other, first):
         with suppress(ValueError, OverflowError):
@@ -76,6 +80,24 @@ def parse_duration(text: str) -> float | None:
 
 def has_short_year(text: str) -> bool:
     return len(_match(text).get("year", "")) == 2
+
+
+def last_year_of(cells: Iterable[str]) -> int:
+    """Two-digit years run on across 1950 if they come close to it from both sides, as births do."""
+    found = (_match(cell).get("year", "") for cell in cells)
+    years = np.unique([int(year) for year in found if len(year) == 2])
+    if not (((years >= 40) & (years < 50)).any() and ((years >= 50) & (years < 60)).any()):
+        return LAST_YEAR
+    gaps = np.diff(years, append=years[0] + 100)
+    return 2000 + int(years[gaps.argmax()] + gaps.max() // 2) % 100
+
+
+def in_century(dates: np.ndarray, last_year: int) -> np.ndarray:
+    """The dates moved by whole centuries into the hundred years up to `last_year`."""
+    months = dates.astype("datetime64[M]")
+    years = dates.astype("datetime64[Y]").astype(np.int64) + 1970
+    moved = months + 1200 * np.where(np.isnat(dates), 0, (last_year - years) // 100)
+    return moved + (dates - months)
 
 
 # pandas is slow on one cell at a time, but days recur in a column, and so do times.

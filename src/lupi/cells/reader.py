@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 
 from lupi.cells.arrays import distinct, holds_dates, holds_numbers, holds_text
 from lupi.cells.conventions import Convention, shown
-from lupi.cells.dates import DAY_FIRST, MONTH_FIRST, has_short_year, is_date, parse_duration
+from lupi.cells.dates import (
+    DAY_FIRST,
+    LAST_YEAR,
+    MONTH_FIRST,
+    has_short_year,
+    in_century,
+    is_date,
+    parse_duration,
+)
 from lupi.cells.numbers import is_number, numbers_among
 from lupi.cells.options import MARK_NAMES, MAX_CLASSES, MOST_ADVISED, ReadOptions
 from lupi.cells.readings import (
@@ -203,7 +211,7 @@ class Cells:
         decimal = self.reader.decimal
         found = self._readings(plain_numbers, written_numbers, decimal.possible(self.name))
         if decimal.may_be_mixed(self.name, found):
-            found = self._readings(plain_numbers, written_numbers, list(MARK_NAMES))
+            found = written_numbers(found.text, list(MARK_NAMES))
         self._report(decimal.learn(self.name, found) or self._other_units(found))
 
         def values() -> np.ndarray:
@@ -213,17 +221,28 @@ class Cells:
 
         return values
 
-    def dates(self, order: str | None = None) -> Pending:
-        """`order` is that of day and month in training's cells."""
+    def dates(self, order: str | None = None, last_year: int = LAST_YEAR) -> Pending:
+        """`order` is that of day and month in training. No two-digit year is after `last_year`."""
         if holds_dates(self.array):
             return lambda: self.array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
         reader = self.reader
         found = self._readings(iso_dates, written_dates, reader.order.possible(self.name))
         self._report(reader.order.learn(self.name, found))
         for cell in filter(has_short_year, found.text.drop_null()[:1].to_pylist()):
-            text = "two-digit years in {columns} are read as 1950 to 2049"
+            text = f"two-digit years in {{columns}} are read as {last_year - 99} to {last_year}"
             reader.remark(text, self.name, quoted(cell))
+            cells, places = distinct(found.text)
+            short = np.array([*map(has_short_year, cells), False])[places]
+            for dates in found.values.values():
+                dates[short] = in_century(dates[short], last_year)
         return lambda: reader.order.choose(self.name, found, self.rows, reader.in_memory and order)
+
+    def without_suffix(self, suffix: str) -> "Cells":
+        """The column without a unit that ends its cells."""
+        if not (suffix and self.is_text):
+            return self
+        text = pc.replace_substring_regex(self.array, rf"(\d) ?\Q{suffix}\E *$", r"\1")
+        return Cells(self.reader, self.name, text, self.rows)
 
     def seconds(self) -> np.ndarray | None:
         """If the cells are durations or times of day, as such or as text like 1:30:00."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lupi.cells.arrays import holds_dates
-from lupi.cells.dates import is_date
+from lupi.cells.dates import LAST_YEAR, is_date, last_year_of
 from lupi.cells.reader import Cells, Pending
 from lupi.cells.readings import DATE_TYPE
 from lupi.columns.column import Facts, holds
@@ -23,18 +23,24 @@ _PLACEHOLDER_YEAR = 9000
 
 @dataclass(frozen=True)
 class Date(Quantity):
-    """The `window` leaves out placeholders such as 9999-12-31. `order` is that of its text."""
+    """The `window` leaves out placeholders such as 9999-12-31.
+
+    `order` is that of day and month in training's text, and `last_year` the last that two digits
+    stand for.
+    """
 
     order: str | None = None
+    last_year: int = LAST_YEAR
 
     kind, rank, unit, about = "date", 3, "day", "Days since 1970-01-01. NaN is missing."
 
     @classmethod
     def recognize(cls, cells: Cells) -> Self | None:
-        return cls() if holds_dates(cells.array) or cells.mostly(is_date) else None
+        found = holds_dates(cells.array) or cells.mostly(is_date)
+        return cls(last_year=last_year_of(cells.sample)) if found else None
 
     def read(self, cells: Cells) -> Pending:
-        return cells.dates(self.order)
+        return cells.dates(self.order, self.last_year)
 
     def takes(self, cells: list[Any]) -> np.ndarray | None:
         return np.array(cells, DATE_TYPE) if all(map(_is_plain, cells)) else None
@@ -54,7 +60,13 @@ class Date(Quantity):
         first, last = map(float, days[np.abs(days - middle) <= reach][[0, -1]])
         gap = max((last - first) / 2, 1.0)
         window = middle - reach, middle + reach
-        return replace(self, window=window, stand_ins=(first - gap, last + gap))
+        last_year = max(round(1970 + (first + last) / 2 / 365.25) + 50, 1971 + int(last / 365.25))
+        stand_ins = first - gap, last + gap
+        return replace(self, window=window, stand_ins=stand_ins, last_year=last_year)
+
+    def shareable(self, values: pd.Series, subjects: Indices | None) -> Self:
+        fitted = self.fit(values, np.ones(len(values)), subjects)
+        return replace(self, last_year=(fitted or self).last_year)
 
     def measure(self, cells: Any) -> Floats:
         dates = np.asarray(cells) if holds(cells, "M") else self.values_of(cells)

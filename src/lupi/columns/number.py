@@ -22,23 +22,34 @@ _BAND = re.compile(
     re.IGNORECASE,
 )
 _MOST_ANSWERS = 12
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?((?:[^\W\d_]|\u00b0)[\w/]{0,9})")
 
 
 @dataclass(frozen=True)
 class Number(Quantity):
-    """`codes` stand for a missing value. `mark` is the decimal mark of training's text."""
+    """`codes` stand for a missing value.
+
+    `mark` is the decimal mark of training's text, and `suffix` a unit that all its cells ended in.
+    """
 
     codes: tuple = ()
     mark: str | None = None
+    suffix: str = ""
 
     kind, rank = "number", 2
 
     @classmethod
     def recognize(cls, cells: Cells) -> Self | None:
-        found = holds_numbers(cells.array) or (cells.filled is not None and _is_numeric(cells))
-        return cls(codes=cells.reader.missing_numbers) if found else None
+        codes = cells.reader.missing_numbers
+        if holds_numbers(cells.array) or (cells.filled is not None and _is_numeric(cells)):
+            return cls(codes=codes)
+        if len(cells.sample) <= _MOST_ANSWERS or not _WITH_UNIT.fullmatch(next(iter(cells.sample))):
+            return None
+        unit, *others = {found and found[1] for found in map(_WITH_UNIT.fullmatch, cells.sample)}
+        return cls(codes=codes, suffix=unit) if unit and not others else None
 
     def read(self, cells: Cells) -> np.ndarray | Pending:
+        cells = cells.without_suffix(self.suffix)
         if (seconds := cells.seconds() if cells.reader.new_rows else None) is not None:
             return seconds
         numbers = cells.numbers(self.mark)

@@ -19,7 +19,7 @@ from lupi.messages import Part, Quote, counted, listed, note, quoted
 from lupi.tables.batches import Batch, Source
 from lupi.tables.ranges import century_off, change_of_scale, far_outside
 
-_SAMPLED = 100  # So many values of each batch are kept, to judge a column's scale by.
+_SAMPLED = 100  # A column's scale is judged by so many values.
 
 
 class Matcher:
@@ -43,7 +43,7 @@ class Matcher:
         self._positions = {name: position for position, name in enumerate(source.names)}
         self._numbers = [n for n in found if "range" in self._facts[n] and not columns[n].unit]
         self._subgroups: dict[str, dict[str, str]] = {}
-        self._sample: list[np.ndarray] = []
+        self._has_scale = False
         self._written: dict[str, pa.Array] = {}
         self._filled: set[str] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
@@ -111,10 +111,6 @@ class Matcher:
             self._reader.give_notes()
         if empty := [name for name in self._found if name not in self._filled]:
             note(f"{self._source.name}: no values in {listed(empty)}.")
-        if self._sample and (self._written or self._sample[0].shape[1] > 1):
-            for name, values in zip(self._numbers, np.hstack(self._sample), strict=True):
-                if words := [*change_of_scale(values, self._written.get(name), self._facts[name])]:
-                    note(f"{self._source.name}, column {quoted(name)}: ", *words)
         for (name, doubt), count in self._counts.items():
             where = f"{self._source.name}, column {quoted(name)}"
             note(f"{where}: {counted(count, 'cell')} {doubt}", *self._examples[name, doubt])
@@ -148,7 +144,14 @@ class Matcher:
         """`block` has a row for each column of numbers."""
         ranges = np.array([self._facts[name]["range"] for name in self._numbers])
         far = far_outside(block, ranges)
-        self._sample.append(block[:, :: 1 + len(rows) // _SAMPLED].copy())
+        if not self._has_scale and (self._written or len(rows) > 1):
+            self._has_scale = True  # The first batch shows it, before any prediction is written.
+            for name, values in zip(
+                self._numbers, block[:, :: 1 + len(rows) // _SAMPLED], strict=True
+            ):
+                where = f"{self._source.name}, column {quoted(name)}"
+                written = None if self._options.decimal else self._written.get(name)
+                change_of_scale(values, written, self._facts[name], where)
         for at in np.flatnonzero(far.any(axis=1)):
             doubt = f"far outside training's range of {ranges[at, 0]:g} to {ranges[at, 1]:g}"
             self._doubt(self._numbers[at], doubt, f"{block[at, far[at]][0]:g}", rows[far[at]])

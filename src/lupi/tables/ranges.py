@@ -1,13 +1,12 @@
 """Where the numbers and dates of new rows do not look like those of training."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from lupi.messages import Option, Part, Quote, quoted
+from lupi.messages import InputError, Option, note, quoted
 
 # A value this many training ranges away is more likely another unit than a rare case.
 _FAR = 10
@@ -34,9 +33,9 @@ def century_off(dates: np.ndarray, first: int, last: int) -> np.ndarray:
 
 
 def change_of_scale(
-    values: np.ndarray, written: pa.Array | None, facts: dict[str, Any]
-) -> Iterator[Part]:
-    """The words of a note, if a sample of a column's values seems to be on another scale."""
+    values: np.ndarray, written: pa.Array | None, facts: dict[str, Any], where: str
+) -> None:
+    """A note if a sample of a column's values is on another scale; an error if it was misread."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     low, high = facts["range"]
     largest = max(-low, high)
@@ -56,13 +55,16 @@ def change_of_scale(
     if not (percent or marked or (unusual and len(sizes) >= _FEWEST_VALUES)):
         return
     times = f"{float(f'{factor:.1g}'):,.0f} times {'smaller' if typical < usual else 'larger'}"
-    yield (
-        f"its scale seems to have changed. Its values are about {times} than in training "
-        f"({typical:g} against {usual:g}), so the predictions may be wrong."
+    text = (
+        f"{where}: its scale seems to have changed. Its values are about {times} than in training "
+        f"({typical:g} against {usual:g})."
     )
     if percent:
-        yield from (" ", Quote(quoted(percent[0]), "A percentage"))
-        yield " is read as a fraction. If training had no %, remove it."
-    elif marked:
-        yield from (" If ", Quote(quoted(marked[0]), "it"), " has a thousands separator, pass ")
-        yield from (Option("decimal", "comma" if "." in marked[0] else "point"), ".")
+        fraction = f" {quoted(percent[0])} is a fraction. If training had no %, remove it."
+        raise InputError(text, fraction)
+    if marked:
+        asked = Option("decimal", "comma" if "." in marked[0] else "point")
+        other = Option("decimal", "point" if "." in marked[0] else "comma")
+        separator = f" If {quoted(marked[0])} has a thousands separator, pass "
+        raise InputError(text, separator, asked, ", and otherwise ", other, ".")
+    note(text, " The predictions may be wrong.")

@@ -64,7 +64,7 @@ def read_target(
     elif known.dtype.kind == "f":
         labels = _numbered(known, cells.are_true_or_false)
     else:
-        labels = _named(known)
+        labels = _named(known, cells.is_categorical or getattr(kind, "verbatim", False))
     if len(unlabelled := column.index[column.isna()]):
         note(
             f"{name} is empty in {counted(len(unlabelled), 'row')} (the first is row "
@@ -130,7 +130,7 @@ def _numbered(known: pd.Series, are_true_or_false: bool) -> list:
     return list(map(bool if are_true_or_false else int, known))
 
 
-def _named(known: pd.Series) -> list[str] | list[bool]:
+def _named(known: pd.Series, is_declared: bool) -> list[str] | list[bool]:
     name, classes = quoted(known.name), known.unique().tolist()
     if len(classes) > MAX_CLASSES:
         raise InputError(
@@ -138,13 +138,17 @@ def _named(known: pd.Series) -> list[str] | list[bool]:
         )
     _refuse_one_class(name, classes)
     for label in classes:
-        if label.lower() in MISSING_IN_NUMBERS:
-            note(
-                f"{quoted(label)} is read as a class of {name}. "
-                "If it marks rows without a label, pass ",
-                Option("missing", label),
-                ".",
+        # "None" of the symptoms and a "-" beside a "+" are answers.
+        is_answer = label.lower() in ("none", "nil") or "+" in classes
+        if label.lower() in MISSING_IN_NUMBERS and not (is_answer or is_declared):
+            raise InputError(
+                f"The target {name} holds {quoted(label)}. If that means no label, pass ",
+                *(Option("missing", label), ". If it is a class, pass "),
+                *(Option("text", known.name), "."),
             )
+        if label.lower() in ("none", "nil") and not is_declared:
+            advice = "If it marks rows without a label, pass ", Option("missing", label), "."
+            note(f"{quoted(label)} is read as a class of {name}. ", *advice)
     return (known == "true").tolist() if set(classes) == {"true", "false"} else known.tolist()
 
 
