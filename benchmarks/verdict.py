@@ -42,6 +42,8 @@ class Case:
     hidden_signal: float = 1.0
     group_size: int = 1
     drift: bool = False
+    late: bool = False
+    misleading: bool = False  # The unlabelled rows' hidden values are noise.
     skewed: bool = False
     cv: int | None = None
     choice: Callable | None = None  # A row's chance of a label, by its telling hidden column.
@@ -75,6 +77,9 @@ CASES = {
     "numbers, no unlabelled rows": replace(NUMBERS, unlabelled=0),
     "skewed numbers": replace(NUMBERS, skewed=True),
     "skewed numbers, MAE": replace(NUMBERS, skewed=True, scoring="mae"),
+    "late": replace(USUAL, late=True),
+    "late, misleading": replace(USUAL, late=True, misleading=True),
+    "late, drifting signal": replace(USUAL, late=True, drift=True),
     "chosen": replace(USUAL, choice=mild),
     "strongly chosen": replace(USUAL, choice=strong),
     "numbers, chosen": replace(NUMBERS, choice=mild),
@@ -147,6 +152,10 @@ def simulate(case, rng):
     elif case.skewed:
         y = np.exp(y / 2)
     chosen = rng.permutation(given // case.group_size)[: case.labelled // case.group_size]
+    if case.late:
+        chosen = np.arange(case.labelled)
+    if case.misleading:
+        H[case.labelled :] = rng.permutation(H[case.labelled :])
     if case.choice:
         chosen = np.flatnonzero(rng.random(rows) < case.choice(H[:, 0]))
     y[(np.arange(rows) < given) & ~np.isin(groups, chosen)] = np.nan
@@ -166,7 +175,7 @@ def one_set(name, method, seed):
 
     everything = TrainingData.of(X, y, H, task=case.task)
     arms = {"method": Arm(estimator), "plain": plain_arm(estimator)}
-    labels = "chosen" if case.choice else "random"
+    labels = "chosen" if case.choice else "late" if case.late else "random"
     weighted = needs_weights(estimator, labels)
     arms = {
         name: replace(arm, estimator=told(arm.estimator, labels), reweighted=weighted)
@@ -176,12 +185,12 @@ def one_set(name, method, seed):
 
     X, y, H = X[given], y[given], H[given]
     columns = {"groups": groups[given] if case.group_size > 1 else None, "task": case.task}
-    columns["time"] = given if case.drift else None
+    columns["time"] = given if case.drift or case.late else None
     options = {"methods": {"it": estimator}, "scoring": case.scoring, "cv": case.cv}
     options["labels"] = labels
     result = compare(X, y, hidden=H, random_state=seed, progress=False, **columns, **options)
 
-    data = TrainingData.of(X, y, H, **columns)
+    data = TrainingData.of(X, y, H, **columns | ({"time": None} if result.forward else {}))
     differences = result.scores["it"] - result.scores["it (plain)"]
     by_splits = corrected_test(differences, overlap(data, make_splits(data, case.cv, seed)))
     return {
@@ -205,6 +214,7 @@ def summary(sets):
             f"{prefix}covers": sets["truth"].between(low, high).mean(),
             f"{prefix}overclaims": (low > sets["truth"]).mean(),
             f"{prefix}helps": (low > 0).mean(),
+            f"{prefix}hurts": (high < 0).mean(),
         }
     return figures
 

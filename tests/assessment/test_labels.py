@@ -7,12 +7,13 @@ from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 import lupi
 from lupi import AutoClassifier, AutoRegressor, TableModel, compare
 from lupi.auto import estimator as auto
-from tests.assessment.helpers import TaughtRegressor
+from tests.assessment.helpers import TaughtRegressor, late_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::lupi.messages.Note")
 
@@ -112,3 +113,75 @@ def test_scores_are_those_of_all_the_rows(test):
     result = compare(**parts(table), methods="lir", against=fixed, cv=3, test=test)
     assert of_all - of_chosen > 0.3
     assert result.against.score == pytest.approx(of_all, abs=0.06)
+
+
+def arriving(seed, rise=0.0, late_rise=0.0):
+    """150 labelled rows, then 450 late ones. The outcome rises over the first, or in the others."""
+    X, y, state = late_problem(600, 150, seed)
+    time = np.arange(600)
+    level = rise * np.minimum(time / 150, 1) + late_rise * (time >= 150)
+    return {"X": X, "y": y + level, "hidden": state + level[:, None], "time": time}
+
+
+def test_the_late_rows_train_and_the_score_comes_from_forward_splits():
+    rows = arriving(0)
+    result = compare(**rows, methods=TaughtRegressor())
+    early = compare(**{k: v[:150] for k, v in rows.items()}, methods=TaughtRegressor())
+    assert (result.labelling, result.advice, result.warnings) == ("late", "use", [])
+    assert early.forward is None
+    assert result.forward.gain == pytest.approx(early.gain, abs=0.01)
+    assert result.forward.splits == len(early.scores)
+    assert result.gain > early.gain + 0.03
+    text = " ".join(result.to_text().split())
+    assert "train on the 450 late rows" in text
+    assert f"its R2 is {result.forward.score:.4f}" in text
+
+
+@pytest.mark.parametrize("drift", [{}, {"rise": 2.0}, {"late_rise": 1.0}])
+def test_drift_is_said_and_never_gives_a_loss(drift):
+    rows = arriving(1, **drift)
+    rows["hidden"][150:] -= 1.5 * rows["X"][150:, :10].sum(axis=1, keepdims=True) / 2
+    result = compare(**rows, methods=TaughtRegressor())
+    assert result.gain < -0.5
+    assert (result.verdict, result.advice, any("drifts" in w for w in result.warnings)) == (
+        ("no evidence", "use", True) if drift else ("hurts", "skip", False)
+    )
+    assert result.to_dict()["labelled_needed"] is None
+
+
+def test_the_model_to_beat_is_met_in_forward_splits():
+    rows = arriving(0)
+    result = compare(**rows, methods=TaughtRegressor(), against=LinearRegression())
+    assert result.against.method_score == pytest.approx(result.forward.score)
+
+
+def test_time_is_kept_where_the_late_rows_cannot_change_the_model():
+    rows = arriving(0)
+    few = compare(**{k: v[:155] for k, v in rows.items()}, methods=TaughtRegressor())
+    assert few.forward is compare(**rows, methods="lir", cv=2).forward is None
+    own = compare(**rows, methods=TaughtRegressor(), cv=TimeSeriesSplit(3))
+    assert own.forward is None
+    assert "never train on the late" in " ".join(own.notes)
+
+
+def test_folds_that_ignore_time_keep_subjects_whole():
+    rng = np.random.default_rng(0)
+    patient = np.arange(600) // 5
+    table = pd.DataFrame(rng.normal(size=(120, 6))[patient]).add_prefix("x")
+    table += 0.05 * rng.normal(size=table.shape)
+    outcome = rng.normal(size=120)[patient]
+    table = table.assign(patient=[f"p{n}" for n in patient], day=np.arange(600))
+    table["lab"] = outcome + rng.normal(size=600)
+    table["y"] = np.where(patient < 60, outcome + 0.1 * rng.normal(size=600), np.nan)
+    result = compare(table, target="y", hidden="lab", time="day", methods="auto", cv=3)
+    assert result.forward
+    assert result.table.loc["auto", "plain"] < 0.15
+
+
+def test_a_table_with_a_time_takes_late_rows_for_no_choice():
+    rows = arriving(0, late_rise=1.0)
+    table = pd.DataFrame(rows["X"]).add_prefix("x")
+    table = table.assign(y=rows["y"], lab=rows["hidden"], day=rows["time"])
+    model = TableModel().fit(table, target="y", hidden="lab", time="day")
+    assert model.labelling_ == model.estimator_.labelling_ == "late"
+    assert model.predict(table).mean() == pytest.approx(table["y"].mean(), abs=0.3)

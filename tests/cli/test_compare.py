@@ -1,4 +1,6 @@
+import html
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -62,4 +64,29 @@ def test_a_refusal_names_the_flag(run, table, flags, message):
 def test_a_column_that_is_empty_in_one_fold_gets_a_verdict(run, table):
     table.assign(remark=["late"] + [""] * 99).to_csv("t.csv", index=False)
     result = run("compare", "t.csv", *COMPARE[4:], *ROLES, "--ignore", "cost,old")
-    assert (result.code, result.out.split()[0]) == (0, "Verdict:")
+    assert (result.code, result.out.split()[0]) == (0, "Advice:")
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        (("--hidden", "lab_*,stay", "--against", "old", "--positive", "sick"), "use"),
+        (("--hidden", "noise", "--ignore", "lab_*,stay,old"), "skip"),
+        (("--hidden", "noise", "--ignore", "lab_*,stay,old", "--use", "noise"), "skip"),
+    ],
+)
+def test_the_fit_command_follows_the_advice(run, flags, advice):
+    X, y, state = late_problem(400)
+    table = pd.DataFrame(X[:, :3], columns=["a", "b", "c"]).assign(lab_1=state, stay=X[:, 4])
+    table = table.assign(old=X[:, 5], noise=np.random.default_rng(1).normal(size=400), cost=y)
+    table["outcome"] = pd.Series(np.where(y > 0, "sick", "fine")).where(~np.isnan(y))
+    table.round(3).to_csv("my table.csv", index=False, sep=";")
+    shared = ("--target", "outcome", "--ignore", "cost", "--separator", ";", "--report", "r.html")
+    lines = run("compare", "my table.csv", *COMPARE[2:], *shared, *flags).out.strip().splitlines()
+    assert lines[0] == f"Advice: {advice}"
+    command = next(line for line in lines if line.startswith("  lupi fit "))
+    assert command.strip() in html.unescape(Path("r.html").read_text(encoding="utf-8"))
+    assert run(*shlex.split(command)[1:]).code == 0
+    model = lupi.load("model.lupi")
+    assert list(model.columns_) == ["a", "b", "c", "noise"][: 3 + (advice == "use")]
+    assert (model.n_hidden_rows_ > 0) == (advice == "use")

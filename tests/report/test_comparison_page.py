@@ -47,9 +47,14 @@ def page(result):
     return Page(result.to_html(**named, left_out=left_out, notices=[MARKUP.format("notice")]))
 
 
-def test_the_verdict_comes_first(result, page):
-    assert page.text[0] == f"The hidden columns help in predicting '{MARKUP.format('target')}'."
-    assert f"The hidden columns help. {page.text[1]}" == result.sentence
+def test_the_advice_comes_first_and_then_the_verdict(result, page):
+    target = f"'{MARKUP.format('target')}'."
+    assert page.text[:2] == [
+        f"Train with the hidden columns to predict {target}",
+        result.advice_reason,
+    ]
+    assert page.text[2] == f"The hidden columns help in predicting {target}"
+    assert f"The hidden columns help. {page.text[3]}" == result.sentence
 
 
 def test_every_name_is_shown_as_text(page):
@@ -90,7 +95,7 @@ def test_a_distant_ceiling_gets_its_own_scale():
 
 def test_a_notebook_gets_a_fragment(result):
     fragment = Page(result._repr_html_())
-    assert " ".join(fragment.text[:2]) == result.sentence
+    assert " ".join(fragment.text[2:4]) == result.sentence
     assert "table" in fragment.tags
     assert not {"html", "b"} & set(fragment.tags)
 
@@ -103,5 +108,5 @@ def test_whole_classes_have_no_point_and_the_heading_explains_auto_and_its_colou
     text = Page(result.to_html()).text
     assert text[text.index("Classes") + 1 :][:4] == ["3", "8 (8%)", "7", "92 (92%)"]
     assert "8 rows of class 3. " in " ".join(text)
-    assert "auto is lupi's default method" in text[2]
-    assert {"helps": "Green", "hurts": "Red", "no evidence": "Grey"}[result.verdict] in text[2]
+    assert "auto is lupi's default method" in text[4]
+    assert {"helps": "Green", "hurts": "Red", "no evidence": "Grey"}[result.verdict] in text[4]

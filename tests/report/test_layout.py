@@ -69,6 +69,7 @@ def pages():
             labelled_curve=[20, 60, 70],
         )
     left_out = dict.fromkeys(SITES, "ignored")
+    about["fit_command"] = about["command"]
     return found | {"comparison": compared.to_html(target=PERSIAN, left_out=left_out, **about)}
 
 

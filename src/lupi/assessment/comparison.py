@@ -1,13 +1,25 @@
 """Running a comparison: do these hidden columns give a better model?"""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lupi.assessment.experiment import AGAINST, CEILING, CONTROL, Contrast, Experiment
+from lupi.assessment.advice import advise
+from lupi.assessment.experiment import (
+    AGAINST,
+    CEILING,
+    CONTROL,
+    LABELS_ONLY,
+    Contrast,
+    Experiment,
+    plain_name,
+)
 from lupi.assessment.inference import (
     CORRECTED_T,
     POWERED,
@@ -16,26 +28,28 @@ from lupi.assessment.inference import (
     CorrectedT,
     Measured,
     RowTest,
+    Test,
     choose_test,
 )
-from lupi.assessment.result import Against, DataSummary, Findings
+from lupi.assessment.late import UnderDrift, drift_doubts, late_rows_matter
+from lupi.assessment.result import Against, DataSummary, Findings, Forward
 from lupi.assessment.runner import Arm, Run, run_arms
 from lupi.assessment.statistics import CONFIDENCE, holm
-from lupi.auto.correction import stated_labels
+from lupi.auto.correction import is_auto, stated_labels
 from lupi.auto.labels import Labelling, examine_labels
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.doubts import verdict_doubts
 from lupi.core.duplicates import find_duplicates, grouped_by
 from lupi.core.examining import Examined
-from lupi.messages import Doubt, Note, warn
+from lupi.messages import Doubt, Note, Option, warn
 from lupi.model_selection.metrics import RANKS
 from lupi.model_selection.scoring import Scorer
 from lupi.model_selection.splits import Split, is_own_cv, make_splits
 
-_MESSAGES_PER_ARM = 2
-
-Test = CorrectedT | RowTest
+_MOST_MESSAGES = 5
+# What differs from split to split in one message: figures, plurals and lists of quoted names.
+_PARTICULARS = re.compile(r"(?<!\w)'[^']*'(, )?|[-+]?\d[\d.,e%]*|s\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,48 +79,47 @@ def assess(
     progress: bool | None = None,
 ) -> Findings:
     """Each doubt is raised as soon as it is known. `notes` go before those made here."""
-    scorer, seed = question.scorer, question.seed
+    scorer, seed, own_cv = question.scorer, question.seed, is_own_cv(question.cv)
     labelling = _labelling(examined.data, question)
     given, duplicates = labelling.data, find_duplicates(examined.data)
     data, n_repeated = grouped_by(duplicates, given)
-    if not is_own_cv(question.cv):
-        splits, split_notes = _usable_splits(data, question, duplicates)
+    experiment = Experiment.of(question.methods, data.target.task)
+    method = experiment.arms[experiment.method].estimator
+    has_late = late_rows_matter(labelling, method)
+    ignores_time = has_late and not (own_cv and data.time is not None)
+    folded, said = _without_time(data, examined) if ignores_time else (data, [])
+    if not own_cv:
+        splits, lost = _usable_splits(folded, question, duplicates)
     elif examined.subjects:
-        splits, split_notes = _usable_splits(replace(given, groups=None), question, data.groups)
+        splits, lost = _usable_splits(replace(given, groups=None), question, data.groups)
     else:
-        splits, split_notes = _usable_splits(given, question, duplicates)
-    if n_repeated:
-        split_notes.append(
-            Note(
-                f"{n_repeated:,} of the {len(data):,} rows repeat: they have the values of another "
-                "row, more often than chance explains. Such duplicates are held out together."
-            )
-        )
-    experiment = _experiment(data, question, splits)
-    experiment.tell(labelling.kind)
+        splits, lost = _usable_splits(given, question, duplicates)
+    said += [*lost, *_design_notes(data, n_repeated, has_late and not ignores_time)]
+    _complete(experiment, data, question, splits, labelling.kind)
     choice = choose_test(
-        question.test, replace(labelling, data=data), scorer, splits, is_own_cv(question.cv), seed
+        question.test, replace(labelling, data=folded), scorer, splits, own_cv, seed
     )
     if choice.unlabelled is not None:
-        splits = make_splits(data, question.cv, seed, choice.unlabelled)
+        splits = make_splits(folded, question.cv, seed, choice.unlabelled)
 
-    doubts = verdict_doubts(given.as_tables())
+    drift = drift_doubts(given, ignores_time) if labelling.kind == "late" else []
+    doubts = [*verdict_doubts(given.as_tables()), *drift]
     for doubt in doubts:  # Before the long part, so that the user can stop it.
         warn(doubt)
+    options: Any = {"unread": unread, "n_jobs": n_jobs, "progress": progress}
+    run_on = partial(run_arms, data, scoring=scorer, random_state=seed, **options)
+    arms, forward, rival_test = dict(experiment.arms), None, None
+    if ignores_time and data.time is not None:
+        # The user's model may have seen only the past, so it is met on the same terms.
+        names = {experiment.method, plain_name(experiment.method), experiment.challenger, AGAINST}
+        past = _usable_splits(data, question, duplicates)[0]
+        in_time = run_on({name: arm for name, arm in arms.items() if name in names}, past)
+        rival_test = CorrectedT(data, past, in_time)
+        forward = Forward(*map(float, _measured(experiment.table[0], rival_test)), len(past))
+        arms = {name: arm for name, arm in arms.items() if name not in (AGAINST, LABELS_ONLY)}
     surrogates = (CEILING, experiment.method) if choice.name == POWERED else ()
-    run = run_arms(
-        data,
-        experiment.arms,
-        splits,
-        unread=unread,
-        scoring=scorer,
-        keep_responses=choice.name != CORRECTED_T,
-        surrogates=surrogates,
-        n_jobs=n_jobs,
-        random_state=seed,
-        progress=progress,
-    )
-    refusing = [arm for arm in experiment.arms if run.refused_rows(arm)]
+    run = run_on(arms, splits, keep_responses=choice.name != CORRECTED_T, surrogates=surrogates)
+    refusing = [arm for arm in arms if run.refused_rows(arm)]
     if refusing and refusing != [AGAINST]:
         why = (
             f"{refusing[0]} cannot predict some unlabelled rows, so only labelled ones are tested."
@@ -115,27 +128,24 @@ def assess(
 
     def make_test(surrogates: Sequence[str]) -> Test:
         if choice.name == CORRECTED_T:
-            return CorrectedT(data, splits, run)
-        return RowTest(data, splits, run, scorer, surrogates)
+            return CorrectedT(folded, splits, run)
+        return RowTest(folded, splits, run, scorer, surrogates)
 
     test, against = make_test(surrogates), None
     if question.against is not None:
-        measured = (make_test(()) if refusing else test).measure(experiment.challenger, AGAINST)
+        judge = rival_test or (make_test(()) if refusing else test)
+        measured = judge.measure(experiment.challenger, AGAINST)
         against = Against(question.against_name, *map(float, measured))
-        if experiment.challenger != experiment.method:
-            split_notes.append(
-                Note(
-                    f"The model to beat gives only classes, so against it {experiment.method} is "
-                    "scored by its predicted classes too. Probabilities would tell more."
-                )
-            )
+    if drifts := bool(drift) and ignores_time:
+        test = UnderDrift(test, max(forward.high, 0.0) if forward else 0.0)
     table = _table(experiment, test)
     of_fits = _fit_messages(experiment, run)
     later_doubts = _control_doubt(table) + [each for each in of_fits if isinstance(each, Doubt)]
     for later in later_doubts:
         warn(later)
-    notes = [*notes, *examined.notes, *split_notes, *choice.notes, *_method_notes(question, data)]
-    notes += _choice_notes(labelling, experiment)
+    raised = [*notes, *examined.notes]
+    said += [*choice.notes, *_method_notes(question, experiment, data)]
+    said += _choice_notes(labelling, experiment)
     return Findings(
         method=experiment.method,
         task=data.target.task,
@@ -147,11 +157,43 @@ def assess(
         curves=_curves(experiment, test),
         blocks=_blocks(experiment, test),
         against=against,
+        forward=forward,
         data=DataSummary.of(given),
         random_state=seed,
         _warnings=(*examined.doubts, *doubts, *later_doubts),
-        _notes=(*notes, *(each for each in of_fits if isinstance(each, Note))),
+        _notes=(*raised, *said, *(each for each in of_fits if isinstance(each, Note))),
+        _n_raised=len(raised),
+        _reason=advise(
+            experiment.method,
+            table,
+            run.scores,
+            is_auto=is_auto(method),
+            drifts=drifts,
+            chosen_by_hidden=bool(labelling.choice and labelling.choice.goes_by_hidden),
+        ),
     )
+
+
+def _without_time(data: TrainingData, examined: Examined) -> tuple[TrainingData, list[Note]]:
+    """The rows as folds that ignore time split them, with any subjects whole."""
+    subjects = examined.find_subjects() if examined.find_subjects else None
+    if subjects is None:
+        return replace(data, time=None), []
+    grouped = replace(data, time=None, groups=subjects.groups)
+    return grouped_by(find_duplicates(grouped), grouped)[0], [subjects.note()]
+
+
+def _design_notes(data: TrainingData, n_repeated: int, misses_late_rows: bool) -> list[Note]:
+    repeats = Note(
+        f"{n_repeated:,} of the {len(data):,} rows repeat: they have the values of another "
+        "row, more often than chance explains. Such duplicates are held out together."
+    )
+    late = Note(
+        "Your splits never train on the late unlabelled rows, so the gain is not that of the model "
+        "which all the rows give. For that, leave out ",
+        *(Option("cv"), "."),
+    )
+    return [repeats] * bool(n_repeated) + [late] * misses_late_rows
 
 
 def _labelling(data: TrainingData, question: Question) -> Labelling:
@@ -204,15 +246,16 @@ def _usable_splits(
     return splits, [note] if lost else []
 
 
-def _experiment(data: TrainingData, question: Question, splits: list[Split]) -> Experiment:
-    experiment = Experiment.of(question.methods, data.target.task)
+def _complete(
+    experiment: Experiment, data: TrainingData, question: Question, splits: list[Split], labels: str
+) -> None:
     most_labelled = max(int(data.labelled[train].sum()) for train, _ in splits)
     n_classes = max(len(data.target.class_counts), 2)
     experiment.add_curves(question.labelled_curve, question.hidden_curve, most_labelled, n_classes)
     experiment.add_blocks(question.blocks, data)
     if question.against is not None:
         experiment.add_against(question.against, question.scorer.reads == RANKS)
-    return experiment
+    experiment.tell(labels)
 
 
 def _measured(row: Contrast, test: Test, confidence: float = CONFIDENCE) -> Measured:
@@ -264,22 +307,33 @@ def _control_doubt(table: pd.DataFrame) -> list[Doubt | Note]:
 
 
 def _fit_messages(experiment: Experiment, run: Run) -> list[Doubt | Note]:
-    """What the fits said, once for each arm of the table instead of once for each fit."""
+    """What the fits said, once for all the arms and splits, whatever counts and names it held."""
     arms = [arm for row in experiment.table for arm in (row.arm, row.baseline)]
-    messages: list[Doubt | Note] = []
-    for arm in dict.fromkeys(arms + [AGAINST] * (AGAINST in experiment.arms)):
-        doubts, notes = [], []
-        for text, count in run.warnings[arm].most_common():
-            parts = f"{arm}, in {count} of {len(run.scores)} splits: ", *run.messages[text].args
-            if not isinstance(run.messages[text], Note):
-                doubts.append(Doubt(*parts))
-            elif 2 * count > len(run.scores):  # A rarer note is about one split's rows.
-                notes.append(Note(*parts))
-        messages += [*doubts[:_MESSAGES_PER_ARM], *notes[:_MESSAGES_PER_ARM]]
-    return messages
+    kinds: dict[str, dict[str, Counter[str]]] = {}
+    for arm in dict.fromkeys(arms + [AGAINST] * (AGAINST in run.warnings)):
+        for text, count in run.warnings[arm].items():
+            kinds.setdefault(_PARTICULARS.sub("", text), {}).setdefault(arm, Counter())[text] = (
+                count
+            )
+    found, n_splits = [], len(run.scores)
+    for by_arm in kinds.values():
+        if experiment.method in by_arm:
+            by_arm.pop(CONTROL, None)
+        counts = {arm: min(texts.total(), n_splits) for arm, texts in by_arm.items()}
+        message = run.messages[next(iter(by_arm.values())).most_common(1)[0][0]]
+        most = max(counts.values())
+        share = f"{'up to ' * (min(counts.values()) < most)}{most} of {n_splits} splits"
+        found.append((most, message, (f"{', '.join(counts)}, in {share}: ", *message.args)))
+    found.sort(key=lambda each: -each[0])
+    doubts = [Doubt(*parts) for _, message, parts in found if not isinstance(message, Note)]
+    # A rare note is about one split's rows.
+    notes = [
+        Note(*parts) for n, said, parts in found if isinstance(said, Note) and 2 * n > n_splits
+    ]
+    return [*doubts[:_MOST_MESSAGES], *notes[:_MOST_MESSAGES]]
 
 
-def _method_notes(question: Question, data: TrainingData) -> list[Note]:
+def _method_notes(question: Question, experiment: Experiment, data: TrainingData) -> list[Note]:
     methods = {name: arm.estimator for name, arm in question.methods.items()}
     notes = []
     refusing = [name for name, method in methods.items() if not Capabilities.of(method).unlabelled]
@@ -289,5 +343,10 @@ def _method_notes(question: Question, data: TrainingData) -> list[Note]:
         notes.append(
             f"The probabilities of {', '.join(calibrated)} come from calibration inside the "
             "training rows."
+        )
+    if experiment.challenger != experiment.method:
+        notes.append(
+            f"The model to beat gives only classes, so against it {experiment.method} is scored by "
+            "its predicted classes too. Probabilities would tell more."
         )
     return [Note(note) for note in notes]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Measured(NamedTuple):
     low: float
     high: float
     p_value: float
+
+
+class Test(Protocol):
+    def measure(self, arm: str, baseline: str, confidence: float = CONFIDENCE) -> Measured: ...
 
 
 class Choice(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from lupi.assessment.advice import Reason
 from lupi.assessment.statistics import rows_to_settle, verdict_of
 from lupi.core.data import TrainingData
 from lupi.messages import Message
@@ -86,6 +87,19 @@ class Against:
         return verdict_of(self.low, self.high)
 
 
+@dataclass(frozen=True)
+class Forward:
+    """The verdict's method on later rows than it trained on, and so without the late rows."""
+
+    score: float
+    plain: float
+    gain: float
+    low: float
+    high: float
+    p_value: float
+    splits: int
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
     """The public `Comparison` describes these. Its messages are not yet worded for a caller."""
@@ -100,10 +114,18 @@ class Findings:
     curves: pd.DataFrame
     blocks: pd.DataFrame
     against: Against | None
+    forward: Forward | None
     data: DataSummary
     random_state: int
     _warnings: tuple[Message, ...]
     _notes: tuple[Message, ...]
+    _n_raised: int  # So many of the notes, the first, were also raised as warnings.
+    _reason: Reason
+
+    @property
+    def advice(self) -> str:
+        """`"use"` or `"skip"`: whether to train with the hidden columns, if they are at hand."""
+        return self._reason.advice
 
     @property
     def verdict(self) -> str:
@@ -130,7 +152,7 @@ class Findings:
     def labelled_needed(self) -> int | None:
         """With no evidence, about how many labelled rows would settle a gain of the size seen."""
         p_value = self.table.loc[self.method, "p_value"]
-        if self.verdict != "no evidence" or p_value == 1:
+        if self.verdict != "no evidence" or not p_value < 1:
             return None
         rows = rows_to_settle(self.data.labelled, p_value)
         return round(float(f"{rows:.2g}"))

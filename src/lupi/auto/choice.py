@@ -78,6 +78,11 @@ class ChoiceModel:
         """The z-score of the difference between the sides that the hidden columns make to it."""
         return float(abs(self._samples.z_scores(self._hidden_signal)[0]))
 
+    @property
+    def goes_by_hidden(self) -> bool:
+        """Whether it takes the hidden columns to correct for the choice."""
+        return self.uses_hidden and self.hidden_shift > -ndtri(_FALSE_ALARM / 2)
+
     def log_bayes_factor(self) -> float:
         """For a choice by the hidden columns, against a change in the unlabelled rows' values.
 

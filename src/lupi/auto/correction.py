@@ -39,8 +39,12 @@ def told(estimator: Any, kind: str) -> Any:
 
 def needs_weights(estimator: Any, kind: str) -> bool:
     """Whether it has to be trained on `reweighted` rows. Auto corrects for a choice by itself."""
-    last = getattr(estimator, "steps", [("", estimator)])[-1][1]
-    return kind == "chosen" and not isinstance(last, AutoEstimator)
+    return kind == "chosen" and not is_auto(estimator)
+
+
+def is_auto(estimator: Any) -> bool:
+    """Whether it is an Auto model, or a Pipeline that ends in one."""
+    return isinstance(getattr(estimator, "steps", [("", estimator)])[-1][1], AutoEstimator)
 
 
 def check_takes_weights(estimator: Any, name: str) -> None:

@@ -9,7 +9,7 @@ from typer import Context, Option
 import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
-from lupi.cli.flags import flag
+from lupi.cli.flags import flag, flag_of
 
 Report = Annotated[
     Path | None, Option(metavar="FILE", help="Also write a page of HTML to forward.")
@@ -106,18 +106,48 @@ def compare(
             n_jobs=jobs,
             random_state=seed,
         )
-    show_comparison(context, result, report, json)
+    given = roles | reading | {"scoring": scoring, "positive": positive, "seed": seed or None}
+    given["labels"] = None if labels == "auto" else labels
+    show_comparison(context, result, report, json, _fit_command(result, data, given, against))
+
+
+def _fit_command(result: Any, data: str, given: options.Keywords, against: str | None) -> str:
+    """What follows the advice. `given` are the options that `fit` shares."""
+    given = given | {"method": None if result.method == "auto" else result.method}
+    hidden = [name for name in given["hidden"] or () if name != against]
+    given |= {"hidden": hidden, "ignore": [*(given["ignore"] or ()), *filter(None, [against])]}
+    if result.advice == "skip":
+        given["method"] = given["method"] and "plain"
+        if not any(given[name] for name in ("hidden_file", "use", "free_text", "image")):
+            given |= {"hidden": None, "ignore": given["ignore"] + hidden}
+        elif not given["method"]:  # Those may name hidden columns, which then have to stay so.
+            given["param"] = "use_hidden=false"
+    passed = [
+        flag_of(name, value)
+        for name, value in given.items()
+        if value is not None and value is not False and value != []
+    ]
+    return " ".join(["lupi fit", shlex.quote(data), *passed, "-o model.lupi"])
 
 
 def show_comparison(
-    context: Context, result: Any, report: Path | None, json: bool, source: str | None = None
+    context: Context,
+    result: Any,
+    report: Path | None,
+    json: bool,
+    fit_command: str | None,
+    source: str | None = None,
 ) -> None:
     result = result.in_terms_of(flag)
     if json:
-        console.show_json(result.to_dict() | {"notices": console.notices})
+        console.show_json(
+            result.to_dict() | {"notices": console.notices, "fit_command": fit_command}
+        )
     else:
-        console.show("\n" + result.to_text(warnings=False))
+        console.show("\n" + result.to_text(warnings=False, fit_command=fit_command))
     if report:
         command = shlex.join(["lupi", *context.obj])
-        page = result.to_html(source=source, notices=console.page_notices, command=command)
+        page = result.to_html(
+            source=source, notices=console.page_notices, command=command, fit_command=fit_command
+        )
         console.write_report(report, page)

@@ -47,5 +47,5 @@ def demo(
     console.tell(STORY + "\n")
     roles: Any = {"target": TARGET, "hidden": HIDDEN, "ignore": "id"}
     result = lupi.compare(demo_table(), **roles, n_jobs=jobs, random_state=seed)
-    show_comparison(context, result, report, json, source="Digits")
+    show_comparison(context, result, report, json, None, source="Digits")
     console.tell(f"\nTo do this yourself:\n  lupi demo --save demo.csv\n  {command}")

@@ -1,7 +1,8 @@
 """The one look at all the training rows that every fit and every comparison begins with."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,16 @@ from lupi.messages import Doubt, Note, warn
 
 @dataclass(frozen=True, eq=False)
 class Examined:
-    """The rows as they are to be learnt from, the subjects found in them, and what was said."""
+    """The rows as they are to be learnt from, the subjects found in them, and what was said.
+
+    Of rows in time, `find_subjects` gives the subjects that splits which ignore time have to keep.
+    """
 
     data: TrainingData
     subjects: Subjects | None
     notes: list[Note]
     doubts: list[Doubt]
+    find_subjects: Callable[[], Subjects | None] | None = None
 
 
 def examine(
@@ -37,9 +42,9 @@ def examine(
     learnt from, unless it is among `insisted`. Rows that are split by time are meant to meet their
     subjects again, and so are not grouped.
     """
-    wanted = find_groups and data.groups is None and data.time is None
-    notes = []
-    if subjects := find_subjects(data, unused) if wanted else None:
+    wanted, notes = find_groups and data.groups is None, []
+    later = partial(find_subjects, data, unused) if wanted and data.time is not None else None
+    if subjects := find_subjects(data, unused) if wanted and not later else None:
         notes.append(subjects.note())
         data = replace(data, groups=subjects.groups)
         if subjects.side == VISIBLE and subjects.column not in insisted:
@@ -47,7 +52,7 @@ def examine(
     doubts = data_doubts(data.as_tables())
     for message in (*notes, *doubts):
         warn(message)
-    return Examined(data, subjects, notes, doubts)
+    return Examined(data, subjects, notes, doubts, later)
 
 
 def _without_identifier(data: TrainingData, name: Any) -> TrainingData:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lupi.assessment.advice import Reason
 from lupi.assessment.experiment import CEILING, CONTROL, HIDDEN_SHARE, LABELLED_ROWS
 from lupi.assessment.inference import CORRECTED_T, POWERED, ROW_WISE
 from lupi.assessment.result import ColumnSummary, Findings
@@ -14,6 +15,7 @@ from lupi.report.text import (
     named,
     p_value,
     percent,
+    printable,
     score_title,
     wrapped,
 )
@@ -44,7 +46,31 @@ _TESTS = {
     ROW_WISE: "intervals come from the influence function of the gain, over the labelled rows.",
     CORRECTED_T: "intervals come from the splits' scores, and allow for their overlap.",
 }
-_TOO_MANY_ROWS = 1_000_000
+_ADVICE = {"use": "Train with the hidden columns{}.", "skip": "Train without the hidden columns{}."}
+_REASONS = {
+    Reason.PROVEN: "The gain is proven.",
+    Reason.LIKELY: "The gain is not proven, but it is likelier than a loss.",
+    Reason.USUAL: "The loss seen is well within chance, and {method} found that they tell of the "
+    "target. Such columns mostly give a small gain.",
+    Reason.DRIFT: "The outcome drifts, so these rows cannot show a loss, and only the hidden "
+    "columns tell of the latest rows.",
+    Reason.CHOICE: "The labelled rows were chosen by them, so predictions would be biased without.",
+    Reason.HARMFUL: "They make {method} worse.",
+    Reason.UNUSED: "In most splits {method} made no use of them.",
+    Reason.UNINFORMATIVE: "No gain is proven, and they do not even help a model that sees them.",
+    Reason.LOSS: "A loss is not proven, but it is likelier than a gain.",
+}
+# A number of labels that is more than this times the present one is no plan, and a wild guess.
+_WITHIN_REACH = 10
+_BLOCKS_NAMED = 6
+
+
+def advice(result: Findings, target: str | None = None) -> str:
+    return _ADVICE[result.advice].format("" if target is None else f" to predict {named(target)}")
+
+
+def reason(result: Findings) -> str:
+    return _REASONS[result._reason].format(method=result.method)
 
 
 def headline(result: Findings, target: str | None = None) -> str:
@@ -54,7 +80,10 @@ def headline(result: Findings, target: str | None = None) -> str:
 
 def glossary(result: Findings) -> str:
     """For a reader who was sent the page, and has never run lupi."""
-    hidden = "Hidden columns are known in training, but not when the model predicts."
+    hidden = (
+        "Hidden columns are known in training, but not when the model predicts. The advice is for "
+        "columns that you have. The verdict asks for proof, which matters before you pay for more."
+    )
     return " ".join([hidden, *[_AUTO] * ("auto" in result.table.index), _COLOURS[result.verdict]])
 
 
@@ -65,15 +94,24 @@ def evidence(result: Findings) -> str:
         f"With them in training, the {score_title(result.scoring)} of {result.method} is {score}; "
         f"without, {plain}. The gain is {gain} ({INTERVAL} {interval})."
     )
+    if forward := result.forward:
+        title, rounding = score_title(result.scoring), rounding_of(result)
+        text = (
+            f"With them in training, {result.method} gains {gain} in {title} ({INTERVAL} "
+            f"{interval}), in folds that ignore time and train on the late rows. In forward "
+            f"splits, which cannot use those rows, its {title} is {rounding.plain(forward.score)}."
+        )
     if row["low"] == row["high"] == 0:
         return f"{text} They changed the score in no split, so this says nothing of other methods."
     if result.verdict == "no evidence" and row["high"] > 0:
         text += f" A gain as large as {rounding_of(result).plain(row['high'])} is not ruled out."
-    if needed := result.labelled_needed:
-        rows = "over a million" if needed > _TOO_MANY_ROWS else f"about {needed:,}"
+    if (
+        result.gain > 0
+        and 0 < (result.labelled_needed or 0) <= _WITHIN_REACH * result.data.labelled
+    ):
         text += (
-            f" Settling a {'gain' if result.gain > 0 else 'loss'} of the size seen would take "
-            f"{rows} labelled rows, where there are {result.data.labelled:,}."
+            f" Settling a gain of the size seen would take about {result.labelled_needed:,} "
+            f"labelled rows, where there are {result.data.labelled:,}."
         )
     return text
 
@@ -86,12 +124,13 @@ def against_headline(result: Findings) -> str:
 
 def against_evidence(result: Findings) -> str:
     against, rounding = result.against, rounding_of(result)
+    where = ", in forward splits" if result.forward else ""
     assert against
     return (
         f"The {score_title(result.scoring)} of {result.method} is "
         f"{rounding.plain(against.method_score)}; of {against.name}, "
         f"{rounding.plain(against.score)}. The difference is {rounding.signed(against.gain)} "
-        f"({INTERVAL} {rounding.interval(*against.interval)})."
+        f"({INTERVAL} {rounding.interval(*against.interval)}){where}."
     )
 
 
@@ -111,6 +150,37 @@ def block_cells(result: Findings) -> list[list[str]]:
         lost = rounding.signed(row["lost"]), rounding.interval(row["lost_low"], row["lost_high"])
         cells.append([str(name), *alone, *lost])
     return cells
+
+
+def block_advice(result: Findings) -> str:
+    """Which blocks are worth collecting."""
+    blocks = result.blocks.sort_values("gain", ascending=False, kind="stable")
+    helping = (blocks["low"] > 0) | (blocks["lost_low"] > 0)
+    spare = helping & (blocks["lost_low"] <= 0) & (blocks["lost"] < blocks["gain"] / 2)
+    if not helping.any():
+        best = blocks.index[:1][blocks["gain"][:1] > 0]
+        likeliest = [f"The likeliest is {named(name)}." for name in best if len(blocks) > 1]
+        return " ".join(["No block is proven to be worth collecting.", *likeliest])
+    if spare.sum() == helping.sum() == 1:
+        spare[:] = False
+    needed, spares, others = (blocks.index[each] for each in (helping & ~spare, spare, ~helping))
+    sentences = [f"Worth collecting: {_series(needed)}."] if len(needed) else []
+    if len(spares) > 1:
+        sentences.append(
+            f"{_series(spares)} each help alone, but repeat what the others say, so one of them "
+            f"will do{', if any' * bool(len(needed))}. {named(spares[0])} gains most."
+        )
+    elif len(spares):
+        sentences.append(f"{named(spares[0])} helps alone, but adds little to that.")
+    if len(others):
+        sentences.append(f"No gain is proven for {_series(others)}.")
+    return " ".join(sentences)
+
+
+def _series(names: Sequence[str]) -> str:
+    shown = list(map(named, names[:_BLOCKS_NAMED]))
+    shown += [f"{len(names) - len(shown):,} more"] * (len(names) > len(shown))
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def block_legend(result: Findings) -> list[tuple[str, str]]:
@@ -148,6 +218,14 @@ def legend(result: Findings) -> list[tuple[str, str]]:
         (CONTROL, f"{result.method} with the hidden rows shuffled; it should gain nothing."),
         (CEILING, "a model that also sees the hidden columns when it predicts."),
     ]
+    if forward := result.forward:
+        score, plain, gain, interval = _figures(result, vars(forward))
+        meaning = (
+            f"in {forward.splits} splits of past against future, which never train on the late "
+            f"rows, {result.method} scores {score} and its plain model {plain}: a gain of {gain} "
+            f"({interval}). Unlike the table's, these scores allow for drift."
+        )
+        entries.insert(0, ("Forward", meaning))
     if references := list(roles.index[roles == "reference"]):
         meaning = f"no hidden columns; set against the plain model of {result.method}."
         entries.append((", ".join(references), meaning))
@@ -158,7 +236,11 @@ def legend(result: Findings) -> list[tuple[str, str]]:
 
 def design(result: Findings) -> str:
     data = result.data
-    how = [", past against future"] * data.by_time + [", by group"] * (data.groups is not None)
+    how = [", by group"] * (data.groups is not None)
+    if result.forward:
+        how.append(f", which ignore time and train on the {data.rows - data.labelled:,} late rows")
+    elif data.by_time:
+        how.insert(0, ", past against future")
     others = f" and {data.rows - data.labelled:,} unlabelled" if result.test == POWERED else ""
     return (
         f"From {len(result.scores)} splits of {data.labelled:,} labelled{others} rows"
@@ -172,8 +254,12 @@ def missing_shares(columns: ColumnSummary) -> list[tuple[str, str]]:
     return [(name, f"{percent(share)} missing" if share else "") for name, share in shares]
 
 
-def as_text(result: Findings, warnings: Sequence[str], notes: Sequence[str]) -> str:
+def as_text(
+    result: Findings, warnings: Sequence[str], notes: Sequence[str], fit_command: str | None
+) -> str:
+    lead = wrapped([f"Advice: {result.advice}", f"{advice(result)} {reason(result)}"], "")
     parts = [
+        lead + (f"\n  {printable(fit_command)}" if fit_command else ""),  # One line, to be copied.
         wrapped([f"Verdict: {result.verdict}", f"{headline(result)} {evidence(result)}"], ""),
         aligned(table_cells(result)),
         wrapped([design(result), *map(": ".join, legend(result))]),
@@ -182,6 +268,7 @@ def as_text(result: Findings, warnings: Sequence[str], notes: Sequence[str]) -> 
         sentence = f"{against_headline(result)} {against_evidence(result)}"
         parts.append(wrapped([f"Against {result.against.name}:", sentence], ""))
     if len(result.blocks):
+        parts.append(wrapped([block_advice(result)], ""))
         parts += [aligned(block_cells(result)), wrapped(map(": ".join, block_legend(result)))]
     parts += map(aligned, curve_cells(result))
     parts.append(wrapped([*(f"Note: {n}" for n in notes), *(f"Warning: {w}" for w in warnings)]))

@@ -72,6 +72,9 @@ class Comparison(Findings):
         `method` against your model: its `name` and `score`, our `method_score`, and their
         difference `gain` with an `interval`, a `p_value` and a `verdict`, in which "helps" means
         that `method` is better.
+    forward : Forward or None
+        With late labels and `time`, `table` comes from folds that ignore time. This has the `score`
+        and `plain` of `method` in forward `splits`, and its `gain` there from `low` to `high`.
     data : DataSummary
         Rows, classes and missing shares.
     warnings : list of str
@@ -99,9 +102,18 @@ class Comparison(Findings):
         """The verdict and its interval in plain words."""
         return f"{wording.headline(self)} {wording.evidence(self)}"
 
-    def to_text(self, *, warnings: bool = True) -> str:
-        """The sentence, the tables, the notes and, unless switched off, the warnings."""
-        return wording.as_text(self, self.warnings if warnings else [], self.notes)
+    @property
+    def advice_reason(self) -> str:
+        """The reason for `advice`, in plain words."""
+        return wording.reason(self)
+
+    def to_text(self, *, warnings: bool = True, fit_command: str | None = None) -> str:
+        """The advice, with any `fit_command` that follows it, the verdict, tables and notes.
+
+        `warnings=False` leaves out all that `compare` has raised as a warning.
+        """
+        notes = self.notes if warnings else self.notes[self._n_raised :]
+        return wording.as_text(self, self.warnings if warnings else [], notes, fit_command)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values that strict JSON can hold. A missing figure is None."""
@@ -111,6 +123,8 @@ class Comparison(Findings):
             "sentence": f"{wording.against_headline(self)} {wording.against_evidence(self)}",
         }
         return {
+            "advice": self.advice,
+            "advice_reason": self.advice_reason,
             "verdict": self.verdict,
             "sentence": self.sentence,
             "method": self.method,
@@ -124,6 +138,7 @@ class Comparison(Findings):
             "labelled_needed": self.labelled_needed,
             "table": _finite(self.table.reset_index()).to_dict("records"),
             "against": against,
+            "forward": self.forward and asdict(self.forward),
             "blocks": _finite(self.blocks.reset_index()).to_dict("records"),
             "curves": _finite(self.curves).to_dict("records"),
             "scores": _finite(self.scores).to_dict("list"),
@@ -141,6 +156,7 @@ class Comparison(Findings):
         left_out: Mapping[str, str] | None = None,
         notices: Sequence[str] = (),
         command: str | None = None,
+        fit_command: str | None = None,
     ) -> str:
         """The report: one self-contained page, to be saved as UTF-8.
 
@@ -152,14 +168,16 @@ class Comparison(Findings):
             The reason for each column of the file that was not used.
         notices : list of str
             Anything else to say about how the file was read.
-        command : str, optional
-            The command that repeats the comparison.
+        command, fit_command : str, optional
+            The command that repeats the comparison, and the one that follows its advice.
         """
         from lupi.report.comparison_page import PAGE
 
         about = {"source": source, "target": target, "left_out": left_out}
         about = {name: value or self._table.get(name) for name, value in about.items()}
-        return self._render(PAGE, **about, notices=notices, command=command)
+        noted = [note.worded(self._spell, quotes=False) for note in self._notes]
+        about["notices"] = [notice for notice in notices if notice not in noted]
+        return self._render(PAGE, **about, command=command, fit_command=fit_command)
 
     def in_terms_of(self, spell: Callable[[Option], str]) -> Self:
         """With the options in the warnings and notes spelled for another caller, as flags are."""
@@ -238,7 +256,8 @@ def compare(
         Rows of one group, such as a patient, are never on both sides of a split. By default
         repeated subjects are looked for. False takes the rows as independent.
     time : array of numbers or dates, of shape (n_rows,), optional
-        Every training row is then earlier than every test row.
+        Every training row is then earlier than every test row. But if the unlabelled rows are the
+        latest, gains come from ordinary folds, which can train on them.
     sample_weight : array of shape (n_rows,), optional
         Sampling weights, for training and for scoring. Only their ratios matter.
     task : "classification" or "regression", optional
@@ -297,7 +316,7 @@ def compare(
     Returns
     -------
     Comparison
-        The `verdict`, a `table` of gains and the `scores` of every split.
+        The `advice`, the `verdict`, a `table` of gains and the `scores` of every split.
 
     Warns
     -----
