@@ -32,6 +32,7 @@ class Performance:
     level: float | None
     drift: list[Drift] | None
     has_profile: bool
+    cross_validation: dict[str, Any] | None = None
 
     @cached_property
     def by_class(self) -> dict[str, dict[str, Any]]:

@@ -31,6 +31,7 @@ class Outcomes:
 
     `units` numbers the independent rows or groups from 0. `ranks` has a column for each class, of
     probabilities if `probable`. `bounds` has the two ends of a number's prediction interval.
+    A score's variance is `variance_factor` times what independent units would give.
     """
 
     truth: np.ndarray
@@ -40,6 +41,7 @@ class Outcomes:
     ranks: Any = None
     probable: bool = False
     bounds: Floats | None = None
+    variance_factor: float = 1.0
 
     def take(self, rows: np.ndarray) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -71,6 +73,9 @@ class Outcomes:
         """The `calibration_points` of one class."""
         return calibration_points(self.truth == k, self.ranks[:, k], self.units, self.weight)
 
+    def _proportion(self, found: Estimate) -> Score:
+        return proportion(found, self.units, self.variance_factor)
+
     def _jackknife(
         self, names: list[str], labels: Labels, response: Any, classes: Any = (), scarce: Any = ()
     ) -> dict[str, Score]:
@@ -78,7 +83,7 @@ class Outcomes:
         sides = (True, *(side for side in scarce if side.any()))
         count = min(effective_units(self.units, self.weight * side) for side in sides)
         return {
-            name: jackknife(found, _METRICS[name].scale, self.units, count)
+            name: jackknife(found, _METRICS[name].scale, self.units, count, self.variance_factor)
             for name in names
             for found in [_METRICS[name].estimate(labels, response, classes)]
         }
@@ -90,7 +95,7 @@ class NumberOutcomes(Outcomes):
         scores = self._jackknife(["r2", RMSE, MAE, "bias"], labels, self.predicted[:, None])
         if self.bounds is not None:
             inside = (self.bounds[:, 0] <= self.truth) & (self.truth <= self.bounds[:, 1])
-            scores["coverage"] = proportion(metrics.mean(inside, self.weight), self.units)
+            scores["coverage"] = self._proportion(metrics.mean(inside, self.weight))
         return scores
 
 
@@ -112,9 +117,9 @@ class ClassOutcomes(Outcomes):
             )
             for name, (metric, side) in _AT_THE_CUTOFF.items():
                 found = METRICS[metric].of_classes(labels, said, [side])
-                scores[name] = proportion(found, self.units)
+                scores[name] = self._proportion(found)
         accuracy = METRICS["accuracy"].estimate(labels, said)
-        return scores | {"accuracy": proportion(accuracy, self.units)}
+        return scores | {"accuracy": self._proportion(accuracy)}
 
     def confusion(self, classes: Any) -> pd.DataFrame:
         count, weight = len(classes), self.weight if np.ptp(self.weight) else None

@@ -39,19 +39,27 @@ def evaluate(
         float | None,
         Option(metavar="LEVEL", help="Measure the coverage of these intervals. [default: 0.9]"),
     ] = None,
+    hidden_file: Annotated[
+        str | None, Option(metavar="FILE", help="As in training, to cross-validate.")
+    ] = None,
+    hidden_sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of --hidden-file.")
+    ] = None,
     report: Report = None,
     json: options.Json = False,
+    jobs: options.Jobs = -1,
 ) -> None:
     """Score a model on new rows whose outcomes are known.
 
-    Each score has a 95% interval. Columns that have drifted from training are listed.
+    Each score has a 95% interval. Columns that have drifted from training are listed. On the
+    table that the model was trained on, its whole recipe is cross-validated.
 
     \b
     Examples:
       lupi evaluate model.lupi later.csv --report scores.html
       lupi evaluate model.lupi later.csv --group patient --by site --cutoff 0.2 --json
     """
-    console.check_output(report, data, model, kind=PAGE)
+    console.check_output(report, data, model, hidden_file, kind=PAGE)
     with console.progress("Scoring"):
         result = lupi.evaluate(
             lupi.load(model),
@@ -64,6 +72,9 @@ def evaluate(
             cutoff=cutoff,
             positive=positive,
             level=interval,
+            hidden_file=hidden_file,
+            hidden_sheet=hidden_sheet,
+            n_jobs=jobs,
             **reading,
         )
     show_result(context, result, model, report, json)

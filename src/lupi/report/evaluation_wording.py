@@ -61,7 +61,8 @@ def headline(result: Performance) -> str:
     name = outcome_of(result).leading_score
     value, interval = figures(result, name, result.scores[name])
     within = "" if interval == UNKNOWN else f" ({INTERVAL} {interval})"
-    return f"{TITLES[name]} {value}{within} on {counted(result.rows, 'row')}"
+    how = ", cross-validated" * bool(result.cross_validation)
+    return f"{TITLES[name]} {value}{within} on {counted(result.rows, 'row')}{how}"
 
 
 def page_headline(result: Performance) -> str:
@@ -87,7 +88,26 @@ def _missed_aim(result: Performance) -> str:
 def design(result: Performance) -> str:
     units = "single rows" if result.groups is None else counted(result.groups, "whole group")
     units += ", and all figures are weighted" * result.weighted
-    return f"The intervals count {units}. They hold only for rows that training did not have."
+    if not result.cross_validation:
+        return f"The intervals count {units}. They hold only for rows that training did not have."
+    return (
+        f"{validation(result)} The intervals count {units}. They are widened, since the folds "
+        "share their training rows, and are for this model on new rows like these."
+    )
+
+
+def validation(result: Performance) -> str:
+    assert result.cross_validation is not None
+    folds = counted(result.cross_validation["folds"], "fold")
+    held_out = "other rows" if result.groups is None else "other groups"
+    if result.cross_validation["by_time"]:
+        folds, held_out = f"{folds} of the later rows", "earlier rows"
+    cutoff = ", and choice of a cutoff" * (result.cutoff is not None)
+    return (
+        f"These are the rows that the model was trained on, so its recipe was cross-validated: "
+        f"for each of {folds}, a model was made anew from the {held_out}, with its own tuning"
+        f"{cutoff}."
+    )
 
 
 def legend(result: Performance) -> list[tuple[str, str]]:

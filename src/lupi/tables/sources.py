@@ -55,6 +55,23 @@ _NO_TABLES = {
 _CONTROL_BYTES = rb"(?s)(?!\xff\xfe|\xfe\xff).{0,100}[\x01-\x08].{0,9}[\x01-\x08]"
 
 
+class _Piped(os.PathLike):
+    def __init__(self, path: str | os.PathLike) -> None:
+        with _open(path) as file:
+            self._path, self.content = os.fspath(path), file.read()
+
+    def __fspath__(self) -> str:
+        return self._path
+
+    __str__ = __fspath__
+
+
+def rereadable(table: Any) -> Any:
+    """The table, which is held in memory if it is a pipe."""
+    is_path = isinstance(table, str | os.PathLike) and not isinstance(table, _Piped)
+    return _Piped(table) if is_path and (str(table) == "-" or not os.path.isfile(table)) else table
+
+
 @contextmanager
 def open_table(
     table: Any, options: ReadOptions, *, typed: bool = True, needed: Sequence[str] = ()
@@ -79,6 +96,8 @@ def open_table(
 
 
 def _open(table: str | os.PathLike) -> IO[bytes]:
+    if isinstance(table, _Piped):
+        return io.BytesIO(table.content)
     if str(table) == "-":
         if sys.stdin is None or sys.stdin.closed:
             raise InputError("Standard input is closed. It can be read only once.")

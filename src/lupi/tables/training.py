@@ -46,10 +46,15 @@ class TrainingTable:
     left_out: dict[str, str]
     blocks: dict[str, list[str]]
     against: pd.Series | None
+    read: Read  # The columns in use, in all the rows of the file.
+    kept: np.ndarray  # The positions among those of the rows in `data`.
 
     @property
     def data(self) -> TrainingData:
         return self.examined.data
+
+    def with_data(self, data: TrainingData) -> "TrainingTable":
+        return replace(self, examined=replace(self.examined, data=data))
 
     def summary(self) -> str:
         """What was read, for a last look before the long work."""
@@ -105,6 +110,10 @@ def read_training_table(
     declared = {n for n in read if n in main.arrays and Category.is_declared(main.cells(n))}
     point_out_misreadings(read, plan, declared | plan.text)
     against = plan.single.get("against")
+    used = [*plan.visible, *plan.hidden, plan.target, *plan.single.values()]
+    in_use = {name: read[name] for name in used if name in read}
+    if groups is not None:  # Each form spells its keys differently, so their counts stand for them.
+        in_use[""] = Number(), pd.Series(groups).groupby(groups).transform("size")
     return TrainingTable(
         source=main.name,
         examined=examined,
@@ -117,6 +126,8 @@ def read_training_table(
         left_out=plan.left_out,
         blocks=plan.hidden_blocks(),
         against=pick_rows(read[against][1].rename(against), kept) if against else None,
+        read=in_use,
+        kept=kept,
     )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,14 @@ from lupi.core.data import TrainingData, pick_rows
 from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
 from lupi.core.validation import as_pandas
-from lupi.messages import InputError, Option, counted, listed, note, quoted
+from lupi.messages import InputError, Option, counted, listed, note, quoted, warn
+from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.report import evaluation_wording as wording
 from lupi.solvers.arrays import Floats, relative_weights
+from lupi.tables.sources import rereadable
 from lupi.workflow.cutoff import chosen_classes, known_positive, with_cutoff
 from lupi.workflow.fitted import (
     WholeTable,
@@ -37,7 +40,9 @@ from lupi.workflow.fitted import (
 )
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import TablePredictor
+from lupi.workflow.recipe import held_back, is_training_table, read_again
 from lupi.workflow.table_model import TableModel
+from lupi.workflow.validation import cross_validate
 
 _AIMS = {"sensitivity": "recall", "specificity": "specificity"}
 
@@ -75,6 +80,8 @@ class Evaluation(Performance):
     follow_up : dict or None
         For a time to an event: the "horizon", the class that is the "event", and the number of rows
         that were "censored" before the horizon.
+    cross_validation : dict or None
+        If the rows were those of training: the number of "folds", and whether they went "by_time".
     drift : list or None
         For each change from training its `column`, `what` its cells are, and the share of such
         cells in `training` and in the `new` rows, with `examples` of new categories. Only a
@@ -95,6 +102,7 @@ class Evaluation(Performance):
             "groups": self.groups,
             "weighted": self.weighted,
             "follow_up": self.follow_up,
+            "cross_validation": self.cross_validation,
             "confidence": CONFIDENCE,
             "scores": self.scores,
             "classes": self.classes,
@@ -148,9 +156,14 @@ def evaluate(
     cutoff: float | None = None,
     positive: Any = None,
     level: float | None = None,
+    hidden_file: Any = None,
+    hidden_sheet: str | None = None,
+    n_jobs: int | None = None,
     **reading: Any,
 ) -> Evaluation:
     """Score a fitted model on new rows whose outcomes are known, with 95% intervals.
+
+    Given a `TableModel` and the table that it was trained on, it cross-validates the whole recipe.
 
     Parameters
     ----------
@@ -178,6 +191,10 @@ def evaluate(
         "positive". Without one, `by_class` scores each, and of two the later has the main scores.
     level : float, optional
         The level of a regressor's prediction intervals, whose coverage is measured: by default 0.9.
+    hidden_file, hidden_sheet : optional
+        To cross-validate a model that was trained with them.
+    n_jobs : int, optional
+        Fits the folds of a cross-validation in parallel, through joblib.
     **reading
         For a `TableModel`, the keywords of its `fit` about reading a file. Its `target` and
         `group` name columns here too, in place of `y` and `groups`.
@@ -210,24 +227,41 @@ def evaluate(
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
     independent = groups is False or _names(groups, None) == ["none"]
     follow_up, groups = follow_up_of(model, duration), None if independent else groups
-    table = _read(model, X, y, options, groups, by, sample_weight, follow_up.column)
-    y, duration = follow_up.outcomes(table.y, [table])
-    table = replace(table, y=y)
-    known, weight = _weighted(table, _with_outcome(table, target))
+    files = {"hidden_file": hidden_file, "hidden_sheet": hidden_sheet}
+    X = rereadable(X) if hasattr(model, "recipe_") else X
+    with held_back() as messages:
+        table = _read(model, X, y, options, groups, by, sample_weight, follow_up.column)
+        as_read, (y, duration) = table.y, follow_up.outcomes(table.y, [table])
+        table = replace(table, y=y)
+        known = _with_outcome(table, target)
+    if (level := predictor.level(level)) is not None:
+        predictor.conformal(level)
     link, classes = predictor.link, np.asarray(predictor.classes).tolist()
-    outcomes = _outcomes(predictor, table, known, weight, isinstance(model, TableModel))
-    if not independent and table.groups is None:
+    answer = partial(_answers, position, cutoff, level, isinstance(model, TableModel))
+    if is_training_table(model, table.X, as_read):
+        training = read_again(model, X, options, **files)
+        held = cross_validate(model, training, answer, table.groups, n_jobs)
+        table, design = held.laid_over(table, independent), held.design
+        known, weight = _weighted(table, held.rows)
+        outcomes = _outcomes(predictor, table, known, weight, held.answers_for(known))
+    else:
+        for message in messages:
+            warn(message)
+        if hidden_file is not None:
+            note(Option("hidden_file"), " is not read: these are not the rows of training.")
+        design, (known, weight) = None, _weighted(table, known)
+        answers = answer(predictor, pick_rows(table.X, known))
+        outcomes = _outcomes(predictor, table, known, weight, answers)
+    # Training has looked for subjects already, unless its rows were split by time.
+    if not independent and table.groups is None and (not design or design["by_time"]):
         outcomes = _with_subjects(outcomes, pick_rows(table.X, known), link.task)
     outcomes = follow_up.weighted(outcomes, duration[known])
-    if (level := predictor.level(level)) is not None:
-        bounds = predictor.conformal(level).bounds(outcomes.predicted, level)
-        outcomes = replace(outcomes, bounds=bounds)
     # With no positive class each is scored, and of two the later also has the main scores.
     if (each_class := position is None) and len(classes or ()) == 2:
         position = 1
         _point_out_positive(classes, outcomes.truth)
     n_units, drift = int(outcomes.units.max()) + 1, None
-    if isinstance(model, TableModel):
+    if isinstance(model, TableModel) and not design:
         profiles, count = getattr(model, "profile_", {}), len(table.rows) * n_units // len(known)
         drift = find_drift(
             table.X, model.schema_.by_name, model.columns_, profiles, model.n_rows_, count
@@ -255,6 +289,7 @@ def evaluate(
         level=level,
         drift=drift,
         has_profile=hasattr(model, "profile_"),
+        cross_validation=design,
     )
 
 
@@ -408,41 +443,55 @@ def _weighted(table: WholeTable, known: np.ndarray) -> tuple[np.ndarray, Floats]
     return known[weight > 0], relative_weights(weight[weight > 0])
 
 
+def _answers(
+    positive: int | None,
+    cutoff: float | None,
+    level: float | None,
+    likeliest: bool,
+    predictor: Predictor,
+    X: Any,
+) -> dict[str, Any]:
+    """The fields of `Outcomes` that come from a model.
+
+    `likeliest` is whether it predicts from its probabilities, as a TableModel does.
+    """
+    predictor = with_cutoff(predictor, positive, cutoff)
+    scores, link = predictor.scores_of(X), predictor.link
+    if link.task == CLASSIFICATION:
+        ranks = class_ranks(predictor, scores)
+        said = chosen_classes(predictor, ranks) if likeliest else link.predict(scores)
+        return {"predicted": said, "ranks": ranks}
+    predicted = link.predict(scores)
+    if level is None or not isinstance(link, Conformal):
+        return {"predicted": predicted}
+    return {"predicted": predicted, "bounds": link.bounds(predicted, level)}
+
+
 def _outcomes(
-    predictor: Predictor, table: WholeTable, known: np.ndarray, weight: Floats, likeliest: bool
+    predictor: Predictor, table: WholeTable, known: np.ndarray, weight: Floats, answers: Any
 ) -> Outcomes:
-    """`likeliest` is whether the model predicts from its probabilities, as a TableModel does."""
     assert table.y is not None
-    scores = predictor.scores_of(pick_rows(table.X, known))
-    read = _OUTCOMES[predictor.link.task]
-    outcomes = read(predictor, scores, table.y[known], table.rows[known], weight, likeliest)
-    if table.groups is not None:
-        return replace(outcomes, units=pd.factorize(table.groups[known], sort=True)[0])
-    return outcomes
-
-
-def _of_numbers(
-    predictor: Predictor, scores: Any, y: np.ndarray, rows: np.ndarray, weight: Floats, _: bool
-) -> Outcomes:
-    truth, predicted = (
-        pd.to_numeric(y, errors="coerce").astype(float),
-        predictor.link.predict(scores),
+    groups = np.arange(len(known)) if table.groups is None else table.groups[known]
+    kind, read = _OUTCOMES[predictor.link.task]
+    return kind(
+        truth=read(predictor, table.y[known], table.rows[known]),
+        units=pd.factorize(groups, sort=True)[0],
+        weight=weight,
+        probable=predictor.link.has_probabilities,
+        **answers,
     )
+
+
+def _numbers(predictor: Predictor, y: np.ndarray, rows: np.ndarray) -> Floats:
+    truth = pd.to_numeric(y, errors="coerce").astype(float)
     if len(bad := np.flatnonzero(~np.isfinite(truth))):
         raise InputError(
             f"The model predicts a number, but row {rows[bad[0]]} has {quoted(y[bad[0]])}."
         )
-    return NumberOutcomes(truth, predicted, np.arange(len(y)), weight)
+    return truth
 
 
-def _of_classes(
-    predictor: Predictor,
-    scores: Any,
-    y: np.ndarray,
-    rows: np.ndarray,
-    weight: Floats,
-    likeliest: bool,
-) -> Outcomes:
+def _classes(predictor: Predictor, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     classes: Any = predictor.classes
     positions = {label: position for position, label in enumerate(classes.tolist())}
     truth = np.array([positions.get(label, -1) for label in y.tolist()])
@@ -458,9 +507,7 @@ def _of_classes(
         raise InputError(
             f"The rows have only one class, {quoted(y[0])}. Scores such as AUC need at least two."
         )
-    ranks, link = class_ranks(predictor, scores), predictor.link
-    said = chosen_classes(predictor, ranks) if likeliest else link.predict(scores)
-    return ClassOutcomes(truth, said, np.arange(len(y)), weight, ranks, link.has_probabilities)
+    return truth
 
 
-_OUTCOMES = {CLASSIFICATION: _of_classes, REGRESSION: _of_numbers}
+_OUTCOMES = {CLASSIFICATION: (ClassOutcomes, _classes), REGRESSION: (NumberOutcomes, _numbers)}

@@ -32,6 +32,7 @@ from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow import cutoff as cutoffs
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import TablePredictor, joined_outcomes
+from lupi.workflow.recipe import recipe_of
 from lupi.workflow.training import Trained, configured, is_for_numbers, thread_limit
 
 AnyTable: TypeAlias = Any
@@ -107,6 +108,8 @@ class TableModel(BaseEstimator):
     follow_up_ : dict or None
         For a time to an event: the "duration" column, the "horizon", the class that is the "event",
         and the number of rows that were "censored" before the horizon.
+    recipe_ : dict
+        The keywords of `fit`, and digests by which `evaluate` knows the training table.
     target_summary_ : dict or None
         For numbers, the "count", "mean", "std", "min" and "max" of the target.
 
@@ -123,7 +126,7 @@ class TableModel(BaseEstimator):
         *("classes_", "columns_", "hidden_columns_", "left_out_", "estimator_", "encoder_"),
         *("best_params_", "target_", "threshold_", "table_columns_", "missing_"),
         *("n_rows_", "n_hidden_rows_", "class_counts_", "target_summary_"),
-        *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_", "labelling_"),
+        *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_", "labelling_", "recipe_"),
     )
 
     def __init__(
@@ -251,7 +254,8 @@ class TableModel(BaseEstimator):
         )
         with all_or_nothing(self):
             read = read_training_table(table, roles, options, self.random_state, self.positive)
-            return self._fit_table(read)
+            self.recipe_ = recipe_of(read, roles, options)
+            return self._fit_table(replace(read, read={}))
 
     def predict(
         self,
@@ -334,7 +338,8 @@ class TableModel(BaseEstimator):
             check_is_fitted(self, "schema_")
         return TablePredictor.of(self)
 
-    def _fit_table(self, table: TrainingTable) -> Self:
+    def _fit_table(self, table: TrainingTable, *, fold: bool = False) -> Self:
+        """The model of a `fold` only has to predict."""
         data = table.data
         estimator = configured(self.method, self.params or {}, data.target.task)
         rule = cutoffs.CutoffRule.of(**{name: getattr(self, name) for name in cutoffs.RULES})
@@ -368,7 +373,7 @@ class TableModel(BaseEstimator):
             if rule and positive is not None:
                 predictor, self.held_out_ = trained.with_rule(predictor, rule, positive)
                 self.cutoff_ = predictor.link.cutoff  # type: ignore[attr-defined]
-            else:
+            elif not fold:
                 trained.check_rare_classes(predictor, positive)
         self.predictor_: Predictor = predictor
         if tuned.n_left_out:
@@ -378,7 +383,8 @@ class TableModel(BaseEstimator):
             )
         self.estimator_ = tuned.estimator
         self.encoder_, self.best_params_ = tuned.encoder, tuned.params
-        self._record(table, grouped)
+        if not fold:
+            self._record(table, grouped)
         return self
 
     def _for_labels(self, estimator: Any, data: TrainingData) -> tuple[Any, TrainingData]:
