@@ -13,7 +13,9 @@ cross-validated score less the truth, in standard errors.
 import argparse
 import json
 import warnings
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -55,19 +57,27 @@ def one_draw(table, about, method, labels, seed):
             yield {"score": name, "bias": bias} | {f"held {f:g}": 100 * h for f, h in held.items()}
 
 
-def coverage(folders, method, labels, repeats):
+def draws(folders, method, labels, repeats):
+    paths = sorted(path for folder in folders for path in folder.glob("*/about.json"))
+    abouts = {path.parent: json.loads(path.read_text()) for path in paths}
+    tables = {folder: pd.read_csv(folder / about["file"]) for folder, about in abouts.items()}
+    for seed, (folder, table) in product(range(100, 100 + repeats), tables.items()):
+        if len(table) >= FEWEST_ROWS:
+            try:
+                draw = list(one_draw(table, abouts[folder], method, labels, seed))
+            except ValueError as error:
+                print(f"{folder.name}, seed {seed}: {error}")
+            else:
+                yield [{"table": folder.name} | each for each in draw]
+
+
+def coverage(*design):
     found = []
-    for path in sorted(path for folder in folders for path in folder.glob("*/about.json")):
-        about = json.loads(path.read_text())
-        if len(table := pd.read_csv(path.with_name(about["file"]))) >= FEWEST_ROWS:
-            for seed in range(100, 100 + repeats):
-                try:
-                    draw = list(one_draw(table, about, method, labels, seed))
-                except ValueError as error:
-                    print(f"{path.parent.name}, seed {seed}: {error}")
-                else:
-                    found += [{"table": path.parent.name} | each for each in draw]
-    frame = pd.DataFrame(found)
+    with suppress(KeyboardInterrupt):  # The draws so far are reported.
+        for draw in draws(*design):
+            found.append(pd.DataFrame(draw))
+    frame = pd.concat(found)
+    print(len(found), "models")
     for by in "table", "score":
         means = frame.groupby(by).mean(numeric_only=True)
         print(means.assign(intervals=frame.groupby(by).size()).round(1).to_string(), end="\n\n")
