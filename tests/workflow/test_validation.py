@@ -196,7 +196,7 @@ def test_what_would_hold_a_path_or_a_cell_is_not_saved_and_is_asked_for(tmp_path
         held = b"".join(map(file.read, file.namelist()))
     assert b"digests" in held
     assert b"ZZ" not in held
-    assert b"31337" not in held
+    assert "31337" not in repr(model.recipe_)
     for name in given:
         with pytest.raises(ValueError, match=f"needs {name}= again"):
             lupi.evaluate(model, main, **{n: value for n, value in given.items() if n != name})
