@@ -21,6 +21,7 @@ _MODULES = registry.ESTIMATORS | registry.by_name(
     "workflow.prediction:predict",
     "workflow.evaluation:evaluate",
     "workflow.explanation:explain",
+    "workflow.model_card:model_card",
     "workflow.model_files:load",
     "workflow.model_files:save",
     "workflow.onnx_export:to_onnx",

@@ -32,6 +32,7 @@ from lupi.workflow.comparison import compare as compare
 from lupi.workflow.describing import describe as describe
 from lupi.workflow.evaluation import evaluate as evaluate
 from lupi.workflow.explanation import explain as explain
+from lupi.workflow.model_card import model_card as model_card
 from lupi.workflow.model_files import load as load
 from lupi.workflow.model_files import save as save
 from lupi.workflow.onnx_export import to_onnx as to_onnx

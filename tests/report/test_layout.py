@@ -52,9 +52,12 @@ def pages():
     about, found = {"command": f"lupi --by '{ARABIC}' {COLUMNS[4]}"}, {}
     with warnings.catch_warnings(action="ignore"):
         for kind, outcome in outcomes.items():
-            model = lupi.TableModel("plain").fit(X.assign(結果=outcome(score)), target="結果")
+            model = lupi.TableModel("plain", params={"alpha": 1.0})
+            model.fit(X.assign(結果=outcome(score)), target="結果")
             rows = new.assign(結果=outcome(new_score))
             found[kind] = lupi.evaluate(model, rows, by=ARABIC).to_html(**about)
+            card = lupi.model_card(model, X.assign(結果=outcome(score)), by=ARABIC)
+            found[f"card of {kind}"] = card.to_html(model=COLUMNS[4], **about)
             positive = None if kind == "numbers" else ARABIC
             for name, n in [("one row", 1), ("rows", 12)] * (kind != "classes"):
                 explained = lupi.explain(model, new[:n], background=X[:4], positive=positive)

@@ -54,6 +54,14 @@ def _tables(tmp_path, monkeypatch):
     patients(60, first=100).to_csv("new.csv", index=False)
 
 
+def test_a_model_card_quotes_no_cell():
+    method = "--method", "plain", "--param", "alpha=1", "--jobs", "1"
+    page = page_of("fit", "train.csv", *ROLES, *method, "-o", "m.lupi")
+    assert "row identifier" in page
+    assert "Graz" in page
+    assert "ZZ" not in page
+
+
 def test_a_comparison_quotes_no_cell():
     page = page_of("compare", "train.csv", *ROLES, "--methods", "rpr", "--folds", "2")
     assert "row identifier" in page

@@ -1,20 +1,88 @@
 """A linear model's coefficients in the units of the table's own columns."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from lupi.columns.category import Category
+from lupi.columns.column import Column
+from lupi.columns.empty import Empty
 from lupi.columns.quantity import Quantity
 from lupi.columns.schema import Schema
 from lupi.predictors import links, terms
 from lupi.predictors.cutoff import Cutoff
+from lupi.predictors.encoder import Encoder
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, dense
 
 # Hundreds of pairs of classes, or of thousands of words, are nothing to read.
 _MOST_VALUES = 100_000
+_DIGITS = 7
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What a coefficient multiplies: a column's value, or the indicator of a `level`.
+
+    It is `fill` where the cell is missing. With `asinh`, which is a centre and a width, it is
+    asinh((value - centre) / width). A `flag` is instead the indicator of a missing cell.
+    """
+
+    name: str
+    column: Column
+    level: str | None = None
+    fill: float | None = None
+    asinh: tuple[float, float] | None = None
+    flag: bool = False
+
+    @property
+    def is_readable(self) -> bool:
+        """Those of a text or an image are not."""
+        return self.flag or isinstance(self.column, Quantity | Category)
+
+
+@dataclass(frozen=True)
+class LinearScores:
+    """The scores are [features, 1] @ `affine`. It takes `digits` for them to come out right."""
+
+    features: list[Feature]
+    affine: Floats
+    digits: int
+
+
+def linear_scores(predictor: Predictor) -> LinearScores | None:
+    """What the link is applied to, in the columns' own units. None if that is not linear."""
+    if predictor.n_columns is None:
+        return None
+    schema = predictor.encoder.schema if predictor.encoder else None
+    schema = schema or Schema(predictor.n_columns, predictor.names)
+    width = int(schema.starts[-1])
+    encoder = predictor.encoder or Encoder(schema, np.zeros(width), np.ones(width), centred=False)
+    flagged = [] if encoder.flagged is None else encoder.flagged.tolist()
+    affine = _affine(predictor.scores, width + len(flagged))
+    if affine is None or affine.size > _MOST_VALUES:
+        return None
+    tails = np.zeros(width) if encoder.tails is None else encoder.tails
+    weights = 1.0 if encoder.weights is None else encoder.weights
+    centres = encoder.centred * encoder.mean
+    slopes = affine[:width] * (weights / np.where(tails, 1.0, encoder.scale))[:, None]
+    empty = np.array([isinstance(column, Empty) for column in schema.columns])[schema.sources]
+    intercept = affine[-1] + (empty * encoder.mean - (tails == 0) * centres) @ slopes
+    names, features = schema.names or [f"x{j}" for j in range(schema.n_columns)], []
+    for at, j in enumerate(schema.sources.tolist()):
+        column = schema.column(j)
+        level = column.levels[at - schema.starts[j]] if isinstance(column, Category) else None
+        asinh = (centres[at], tails[at] * encoder.scale[at]) if tails[at] else None
+        if not empty[at]:
+            fill = encoder.mean[at] if predictor.encoder else None
+            features.append(Feature(names[j], column, level, fill, asinh))
+    features += [Feature(names[j], schema.column(j), flag=True) for j in flagged]
+    # A column far from 0, such as a date, cancels against the intercept.
+    lost = np.log10(np.max(np.abs(centres) / encoder.scale, initial=1.0))
+    affine = np.vstack([slopes[~empty], encoder.flag * affine[width:-1], intercept])
+    return LinearScores(features, affine, min(_DIGITS + round(lost), 17))
 
 
 def linear_coefficients(predictor: Predictor) -> dict[str, Any] | None:
@@ -22,32 +90,15 @@ def linear_coefficients(predictor: Predictor) -> dict[str, Any] | None:
 
     A term is a "column", a "level" or a "unit", and its "values": one for each output.
     """
-    encoder, n_columns = predictor.encoder, predictor.n_columns
-    if n_columns is None or (
-        encoder and (encoder.tails is not None or encoder.flagged is not None)
-    ):
+    linear = linear_scores(predictor)
+    if linear is None or any(each.asinh or each.flag for each in linear.features):
         return None
-    schema = encoder.schema if encoder else Schema(n_columns, predictor.names)
-    affine = _affine(predictor.scores, int(schema.starts[-1]))
-    if affine is None or affine.size > _MOST_VALUES:
-        return None
-    if encoder:
-        slopes = (
-            affine[:-1]
-            * ((1.0 if encoder.weights is None else encoder.weights) / encoder.scale)[:, None]
-        )
-        affine = np.vstack([slopes, affine[-1] - encoder.centred * encoder.mean @ slopes])
-    scale, outputs, affine = _on_its_scale(predictor.link, predictor.classes, affine)
-    found = []
-    for j, column in enumerate(schema.columns):
-        name, rows = schema.names[j] if schema.names else f"x{j}", affine[schema.starts[j] :]
-        levels = [None] if isinstance(column, Quantity) else []
-        found += [
-            {"column": name, "level": level, "unit": column.unit, "values": row.tolist()}
-            for level, row in zip(
-                column.levels if isinstance(column, Category) else levels, rows, strict=False
-            )
-        ]
+    scale, outputs, affine = _on_its_scale(predictor.link, predictor.classes, linear.affine)
+    found = [
+        {"column": each.name, "level": each.level, "unit": each.column.unit, "values": row}
+        for each, row in zip(linear.features, affine.tolist(), strict=False)
+        if each.is_readable
+    ]
     return {"scale": scale, "outputs": outputs, "intercept": affine[-1].tolist(), "terms": found}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lupi.assessment.cohort import Cohort
 from lupi.assessment.drift import Drift
 from lupi.assessment.intervals import Score, score
 from lupi.assessment.performance import Outcomes
@@ -33,6 +34,7 @@ class Performance:
     drift: list[Drift] | None
     has_profile: bool
     cross_validation: dict[str, Any] | None = None
+    cohort: Cohort | None = None  # The rows that were cross-validated.
 
     @cached_property
     def by_class(self) -> dict[str, dict[str, Any]]:

@@ -1,14 +1,16 @@
 """`lupi fit`."""
 
 import ast
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 import lupi
-from lupi.atomic import MODEL
+from lupi.atomic import MODEL, PAGE
 from lupi.cli import console, options
+from lupi.cli.flags import flag
 from lupi.registry import METHODS
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -17,6 +19,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 @options.reads_tables
 @options.names_columns
 def fit(
+    context: Context,
     data: options.Data,
     roles: options.Keywords,
     reading: options.Keywords,
@@ -55,6 +58,14 @@ def fit(
     ] = None,
     cutoff: options.Cutoff = None,
     max_rows: options.MaxRows = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Cross-validate the model, and write its model card as HTML."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="In the report, also score each subgroup of these columns."),
+    ] = None,
     json: options.Json = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
@@ -67,9 +78,15 @@ def fit(
       lupi fit students.csv --target G3 --threshold 10 --hidden G1,G2 -o model.lupi
       lupi fit students.csv --target G3 --task regression --hidden G1,G2 -o model.lupi
       lupi fit patients.csv --target relapse --hidden 'lab_*' --sensitivity 0.9 -o model.lupi
+      lupi fit patients.csv --target relapse --hidden 'lab_*' -o model.lupi --report card.html
       lupi fit scans.csv --target cancer --hidden 'lab_*' --method lir --param loss=hinge -o m.lupi
     """
     console.check_output(output, data, roles["hidden_file"], kind=MODEL)
+    console.check_output(report, data, roles["hidden_file"], kind=PAGE)
+    if report and report.resolve() == output.resolve():
+        raise ValueError(f"The model and the report would both be {output}. Choose two names.")
+    if by and not report:
+        raise ValueError("--by is for the model card. Pass --report FILE too.")
     settings = list(map(_parameter, param or []))
     params = dict(settings)
     for name, value in settings:
@@ -88,14 +105,31 @@ def fit(
         n_jobs=jobs,
         random_state=seed,
     )
+    if report:
+        from lupi.tables.sources import rereadable
+
+        data, roles["hidden_file"] = rereadable(data), rereadable(roles["hidden_file"])
     with console.workers(scheduler), console.progress("Fitting"):
         model.fit(data, **roles, **reading, max_rows=max_rows)
     lupi.save(model, output)
     described = lupi.describe(output)
-    if json:
-        console.show_json(described.to_dict())
-    else:
+    facts = described.to_dict()
+    if not json:
         console.show(described.to_text(in_full=False))
+    if report:
+        files = {name: roles[name] for name in ("hidden_file", "hidden_sheet")}
+        with console.workers(scheduler):
+            card = lupi.model_card(model, data, by=by, n_jobs=jobs, **files, **reading)
+        facts["evaluation"] = card.evaluation.to_dict()
+        if not json:
+            console.show("\n" + card.evaluation.to_text())
+        command = shlex.join(["lupi", *context.obj])
+        page = card.in_terms_of(flag).to_html(
+            model=str(output), notices=console.page_notices, command=command
+        )
+        console.write_report(report, page)
+    if json:
+        console.show_json(facts)
 
 
 def _parameter(text: str) -> tuple[str, Any]:

@@ -68,13 +68,19 @@ def describe(path: str | os.PathLike[str]) -> Description:
         number of "training_rows" that the file holds.
     """
     header, model = read_header(path), load(path)
-    estimator = model.estimator_ if isinstance(model, TableModel) else model
     facts = {
         "file": str(path),
         "bytes": header.file_bytes,
         "format_version": header.format_version,
         "lupi_version": header.lupi_version,
         "model": header.model,
+    }
+    return Description(facts | model_facts(model))
+
+
+def model_facts(model: Any) -> dict[str, Any]:
+    estimator = model.estimator_ if isinstance(model, TableModel) else model
+    facts = {
         "method": registry.method_name(estimator),
         "task": registry.REGRESSION if is_regressor(estimator) else registry.CLASSIFICATION,
         "parameters": estimator.get_params(deep=False),
@@ -104,7 +110,7 @@ def describe(path: str | os.PathLike[str]) -> Description:
             "held_out_error": _held_out_error(model.predictor_.link),
             "cutoff": _cutoff(model),
         }
-    return Description(json.loads(json.dumps(facts, default=_plain), parse_constant=str))
+    return json.loads(json.dumps(facts, default=_plain), parse_constant=str)
 
 
 def _held_out_error(link: Link) -> dict[str, float] | None:
@@ -143,7 +149,7 @@ def _as_text(facts: dict[str, Any], in_full: bool) -> str:
         "Method": facts["method"],
     }
     if "target" in facts:
-        fields |= _table_fields(facts)
+        fields |= table_fields(facts)
     else:
         fields |= {
             "Parameters": _settings(facts["parameters"]),
@@ -165,7 +171,7 @@ def _as_text(facts: dict[str, Any], in_full: bool) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _table_fields(facts: dict[str, Any]) -> dict[str, str]:
+def table_fields(facts: dict[str, Any]) -> dict[str, str]:
     classes = zip(facts["classes"], facts["class_counts"], strict=True)
     numbers, error = facts["target_summary"], facts["held_out_error"] or {}
     unlabelled = facts["rows"] - int(numbers["count"] if numbers else sum(facts["class_counts"]))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lupi.assessment.cohort import Cohort
 from lupi.assessment.drift import find_drift
 from lupi.assessment.evaluation import Performance
 from lupi.assessment.intervals import Score
@@ -242,14 +243,14 @@ def evaluate(
         training = read_again(model, X, options, **files)
         held = cross_validate(model, training, answer, table.groups, n_jobs)
         table, design = held.laid_over(table, independent), held.design
-        known, weight = _weighted(table, held.rows)
+        cohort, (known, weight) = Cohort.of(training.data), _weighted(table, held.rows)
         outcomes = _outcomes(predictor, table, known, weight, held.answers_for(known))
     else:
         for message in messages:
             warn(message)
         if hidden_file is not None:
             note(Option("hidden_file"), " is not read: these are not the rows of training.")
-        design, (known, weight) = None, _weighted(table, known)
+        design, cohort, (known, weight) = None, None, _weighted(table, known)
         answers = answer(predictor, pick_rows(table.X, known))
         outcomes = _outcomes(predictor, table, known, weight, answers)
     # Training has looked for subjects already, unless its rows were split by time.
@@ -290,6 +291,7 @@ def evaluate(
         drift=drift,
         has_profile=hasattr(model, "profile_"),
         cross_validation=design,
+        cohort=cohort,
     )
 
 
