@@ -1,6 +1,5 @@
 """A reader who has only the printed equation gets the model's predictions."""
 
-import ast
 import re
 import warnings
 from dataclasses import replace
@@ -22,7 +21,7 @@ FUNCTIONS = {"exp": np.exp, "asinh": np.arcsinh}
 
 def cell_of(row, text):
     name, _, unit = text.partition(" in days")
-    cell = row[ast.literal_eval(name)]
+    cell = row[name[1:-1]]
     if pd.isna(cell) or not isinstance(cell, pd.Timestamp | pd.Timedelta):
         return cell
     return (cell - pd.Timestamp(unit.split()[-1]) if unit else cell) / pd.Timedelta(days=1)
@@ -39,7 +38,7 @@ def feature(row, definition):
             return pd.isna(cell) or cell in map(float, rest[1::2])
         if word in ("below", "above"):
             return cell < float(rest[0]) if word == "below" else cell > float(rest[0])
-        return cell == ast.literal_eval(condition)
+        return cell == condition[1:-1]
 
     for value, condition in (rule.split(" if ") for rule in rules):
         if holds(condition):
