@@ -9,7 +9,7 @@ QUICK := $(TESTS) -m "not slow"
 # keep what it compiles, or each process that a test starts would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest test-newest lint docs generated clean
+.PHONY: demo test test-oldest test-newest test-images lint docs generated clean
 
 demo: .venv/.installed
 	$(BIN)/lupi demo
@@ -25,6 +25,10 @@ test-oldest: .venv-oldest/.installed
 test-newest: .venv-newest/.installed
 	.venv-newest/bin/python $(QUICK)
 
+# With timm itself. `test` has a stand-in for the network, and skips what needs a real one.
+test-images: .venv-images/.installed
+	.venv-images/bin/python -m pytest -q tests/images tests/test_docs.py -k images
+
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,7 +42,7 @@ generated: .venv/.installed-dev
 	$(BIN)/python -m tests.persistence.make_saved_models
 
 clean:
-	rm -rf .venv .venv-oldest .venv-newest site dist .cache
+	rm -rf .venv .venv-oldest .venv-newest .venv-images site dist .cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -62,4 +66,12 @@ $(BIN)/python:
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=$(NEWEST) pip
 	$(@D)/bin/python -m pip install --quiet --no-compile --prefer-binary --editable ".[test]"
+	touch $@
+
+# PyPI's torchvision needs a PyTorch with gigabytes of CUDA. conda-forge builds both for the CPU.
+.venv-images/.installed: pyproject.toml
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
+		python=3.11 pip 'pytorch=2.13.*=cpu*' 'torchvision=*=cpu*' timm
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable ".[images]" hypothesis onnxruntime pytest
 	touch $@

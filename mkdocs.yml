@@ -42,6 +42,7 @@ nav:
   - compare.md
   - doubts.md
   - labels.md
+  - images.md
   - A fitted model:
       - evaluate.md
       - explain.md
@@ -67,6 +68,7 @@ nav:
       - figures/verdict.md
       - figures/tables.md
       - figures/censored.md
+      - figures/images.md
       - figures/methods.md
       - figures/boosting.md
       - figures/networks.md

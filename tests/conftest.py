@@ -38,6 +38,7 @@ SLOW = (
     "tests/core/test_doubts.py::test_cells_missing_at_random",
     "tests/persistence/test_saved_models.py::test_any_missing",
     "tests/tables/test_advice",
+    "tests/images/test_tables",
     "tests/released/test_interface.py::test_json",
     "tests/torch/test_losses.py::test_importing",
 )

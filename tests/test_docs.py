@@ -37,6 +37,8 @@ def test_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_examples_run(page, tmp_path, monkeypatch):
+    if page.name == "images.md":
+        pytest.importorskip("timm")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lupi.model_selection.splits.REPEATS", 1)  # More would run no other code.
     namespace = {"__name__": "__main__"}

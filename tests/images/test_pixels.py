@@ -52,12 +52,13 @@ def test_a_jpeg_differs_only_by_its_compression(saved, mode):
 
 @pytest.mark.parametrize("ending", ["png", "tif", "webp", "jpg"])
 @pytest.mark.parametrize(("orientation", "turn"), [(3, 180), (6, 90), (8, 270)])
-def test_a_picture_is_turned_as_its_exif_says(saved, ending, orientation, turn):
+@pytest.mark.parametrize("image", [COLOUR, GREY])
+def test_a_picture_is_turned_as_its_exif_says(saved, image, ending, orientation, turn):
     exif = Image.Exif()
     exif[0x0112] = orientation
     settings = {"quality": 98, "subsampling": 0} if ending == "jpg" else {"lossless": True}
-    pixels = saved(COLOUR.rotate(turn, expand=True), ending, exif=exif, **settings)
-    assert abs(pixels - expected(COLOUR)).max() <= 3 * (ending == "jpg")
+    pixels = saved(image.rotate(turn, expand=True), ending, exif=exif, **settings)
+    assert abs(pixels - expected(image)).max() <= 3 * (ending == "jpg")
 
 
 def test_what_is_transparent_is_white_whatever_lies_beneath(saved):

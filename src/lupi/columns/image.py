@@ -130,7 +130,7 @@ class Image(Column):
             if value is not None and getattr(value, "backbone", None) != self.backbone
         ]
         if todo and self.backbone:
-            files = [getattr(value, "file", value) for value in values[todo]]
+            files: list[Any] = [getattr(value, "file", value) for value in values[todo]]
             values[todo] = embed(files, self.backbone)
         return values
 

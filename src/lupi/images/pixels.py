@@ -27,7 +27,8 @@ def read_pixels(path: Path, size: int) -> np.ndarray:
 
     too_large = Unreadable(f"has more than {MAX_PIXELS:,} pixels")
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a path, Pillow maps a plain grey TIFF into memory, and garbles one that is turned.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             if _is_stack(image):
