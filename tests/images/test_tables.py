@@ -1,5 +1,6 @@
 """Images through the public functions and the commands."""
 
+import pickle
 import shutil
 import sys
 import zipfile
@@ -11,6 +12,7 @@ from PIL import Image
 from sklearn.neighbors import KNeighborsClassifier
 
 import lupi
+from lupi.columns.reading import schema_of
 from lupi.core.duplicates import find_duplicates, with_duplicates_grouped
 from lupi.core.encoding import fit_encoder
 from lupi.images import backbone as backbones
@@ -229,6 +231,12 @@ def test_an_empty_cell_is_a_missing_image(fit, read, fruit):
     rows = [{"photo": cell, "weight": 150.0} for cell in (None, "", np.nan)]
     with pytest.warns(Note, match="no values in 'photo'"):
         assert np.ptp(model.predict_proba(rows), axis=0).max() < 1e-12
+
+
+def test_values_that_were_read_are_known_again_in_a_worker(read):
+    data = read()
+    X = pickle.loads(pickle.dumps(data.X.reindex([-1, 0, 1])))
+    assert schema_of(X) == data.schema
 
 
 def test_the_only_picture_is_not_kept_as_a_mean(read, fruit):

@@ -42,7 +42,7 @@ class Image(Column):
 
     @classmethod
     def of_values(cls, values: pd.Series) -> Self | None:
-        known = next((v for v in values.array if v is not None and v is not np.nan), None)
+        known = next((v for v in values.array if pd.isna(v) is not True), None)
         if isinstance(known, Picture):
             return cls(known.backbone)
         return cls() if isinstance(known, ImageFile) else None
