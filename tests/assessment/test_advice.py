@@ -63,6 +63,7 @@ def result():
         ({"a": (5, 0), "b": (6, 0), "c": (0, 0)}, "'b' and 'a' each help alone, but repeat"),
         ({"a": (5, 5), "b": (3, 0)}, "Worth collecting: 'a'. 'b' helps alone, but adds little"),
         ({"a": (5, 1), "b": (1, 0)}, "Worth collecting: 'a'. No gain is proven for 'b'."),
+        ({"a": (1, 0), "b": (1, 0)}, "No block is proven to be worth collecting. 'a' and 'b' are"),
         ({"a": (0, 3), "b": (0, 3)}, "Worth collecting: 'a' and 'b'."),
         (
             {"a": (-1, 0), "b": (1, 0)},

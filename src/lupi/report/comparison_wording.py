@@ -156,11 +156,15 @@ def block_advice(result: Findings) -> str:
     """Which blocks are worth collecting."""
     blocks = result.blocks.sort_values("gain", ascending=False, kind="stable")
     helping = (blocks["low"] > 0) | (blocks["lost_low"] > 0)
-    spare = helping & (blocks["lost_low"] <= 0) & (blocks["lost"] < blocks["gain"] / 2)
+    repeating = (blocks["lost_low"] <= 0) & (blocks["lost"] < blocks["gain"] / 2)
+    spare = helping & repeating
     if not helping.any():
-        best = blocks.index[:1][blocks["gain"][:1] > 0]
-        likeliest = [f"The likeliest is {named(name)}." for name in best if len(blocks) > 1]
-        return " ".join(["No block is proven to be worth collecting.", *likeliest])
+        text, best = "No block is proven to be worth collecting.", blocks["gain"].iloc[0]
+        if best <= 0 or len(blocks) == 1:
+            return text
+        if len(alike := blocks.index[repeating & (blocks["gain"] > best / 2)]) > 1:
+            return f"{text} {_series(alike)} are the likeliest, and one of them would seem to do."
+        return f"{text} The likeliest is {named(blocks.index[0])}."
     if spare.sum() == helping.sum() == 1:
         spare[:] = False
     needed, spares, others = (blocks.index[each] for each in (helping & ~spare, spare, ~helping))
