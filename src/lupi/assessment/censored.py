@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from lupi.assessment.curves import calibration_bins
-from lupi.assessment.intervals import Score, proportion, score
+from lupi.assessment.intervals import Score, score
 from lupi.assessment.performance import ClassOutcomes, Outcomes
 from lupi.model_selection.metrics import mean
 from lupi.solvers.arrays import Floats, effective_count
@@ -54,7 +54,7 @@ class CensoredOutcomes(ClassOutcomes):
         return np.array([part._point(k) for part in parts if part._can_tell()]).T
 
     def _point(self, k: int) -> tuple[float, ...]:
-        observed = proportion(mean(self.truth == k, self.weight), self.units)
+        observed = self._proportion(mean(self.truth == k, self.weight))
         return mean(self.ranks[:, k], self.sampling).value, *observed.values()
 
     def _can_tell(self) -> bool:

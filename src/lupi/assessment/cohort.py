@@ -48,7 +48,9 @@ def _described(column: Column, values: pd.Series, subjects: Any) -> dict[str, An
         counts = values.value_counts()
         return facts | {"counts": {n: counts[n] for n in column.shareable(values, subjects).named}}
     facts = column.describe(values[known]) | facts
-    shown = {name: facts[name] for name in ("kind", "missing", "years") if name in facts}
+    shown = {
+        name: facts[name] for name in ("kind", "missing", "years", "backbone") if name in facts
+    }
     count = known.sum() if subjects is None else len(np.unique(subjects[known]))
     if isinstance(column, Quantity) and "range" in facts and count >= _FEWEST_VALUES:
         numbers = column.measure(values[known])

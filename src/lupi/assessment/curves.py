@@ -10,12 +10,19 @@ _MOST_BINS, _ROWS_PER_BIN = 10, 25
 
 
 def calibration_points(
-    happened: np.ndarray, probabilities: Floats, units: Indices, weight: Floats
+    happened: np.ndarray,
+    probabilities: Floats,
+    units: Indices,
+    weight: Floats,
+    variance_factor: float = 1.0,
 ) -> Floats:
     """Four rows: in bins of equal weight, the mean probability, the share and its interval."""
     bins = calibration_bins(probabilities, weight, effective_count(weight))
     points = [
-        (mean(probabilities, own).value, *proportion(mean(happened, own), units).values())
+        (
+            mean(probabilities, own).value,
+            *proportion(mean(happened, own), units, variance_factor).values(),
+        )
         for own in (weight * (bins == k) for k in np.unique(bins))
     ]
     return np.array(points).T

@@ -71,7 +71,9 @@ class Outcomes:
 
     def calibration(self, k: int) -> Floats:
         """The `calibration_points` of one class."""
-        return calibration_points(self.truth == k, self.ranks[:, k], self.units, self.weight)
+        return calibration_points(
+            self.truth == k, self.ranks[:, k], self.units, self.weight, self.variance_factor
+        )
 
     def _proportion(self, found: Estimate) -> Score:
         return proportion(found, self.units, self.variance_factor)

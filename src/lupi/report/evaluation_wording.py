@@ -102,11 +102,11 @@ def validation(result: Performance) -> str:
     held_out = "other rows" if result.groups is None else "other groups"
     if result.cross_validation["by_time"]:
         folds, held_out = f"{folds} of the later rows", "earlier rows"
-    cutoff = ", and choice of a cutoff" * (result.cutoff is not None)
+    cutoff = " A cutoff that training chose was chosen anew too." * (result.cutoff is not None)
     return (
         f"These are the rows that the model was trained on, so its recipe was cross-validated: "
-        f"for each of {folds}, a model was made anew from the {held_out}, with its own tuning"
-        f"{cutoff}."
+        f"for each of {folds}, a model was made anew from the {held_out}, with its own tuning."
+        f"{cutoff}"
     )
 
 

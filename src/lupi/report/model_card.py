@@ -135,6 +135,8 @@ def _values(facts: dict[str, Any]) -> str:
     if "mean" in facts:
         figure, unit = Rounding.for_size(facts["std"] * 10).plain, facts["unit"]
         return f"Mean {figure(facts['mean'])}, SD {figure(facts['std'])}" + f" {unit}s" * bool(unit)
+    if "backbone" in facts:
+        return f"Images, embedded by the network of SHA-256 {facts['backbone']['digest'][:12]}..."
     if "years" in facts:
         return "Dates in " + " to ".join(map(str, dict.fromkeys(facts["years"])))
     counts = sorted(facts.get("counts", {}).items(), key=lambda each: -each[1])
@@ -151,23 +153,26 @@ def hidden_columns(card: Card) -> list[tuple[str, str]]:
 def method_fields(card: Card) -> Fields:
     facts = card.facts
     hidden = "None are used."
-    if count := facts["rows_with_hidden"]:
+    unused = card.cohort.unlabelled_with_hidden * (not facts["learns_from_unlabelled"])
+    if (count := facts["rows_with_hidden"] - unused) > 0:
         hidden = f"Those of {counted(count, 'row')} help to train. Prediction does not need them."
-    given = {name: v for name, v in facts["parameters"].items() if v is not None}
+    given = {name: v for name, v in facts["parameters"].items() if v not in (None, [])}
     tuned, calibration = card.fields["Tuned"], "None: the probabilities are the method's own."
     if facts["tempered"]:
         calibration = "Scores become probabilities by temperature scaling on held-out rows."
     elif facts["summary"]:
         calibration = "The method calibrates its probabilities on held-out training rows."
     return {
-        "Method": facts["method"],
+        "Method": f"{facts['method']}. {facts['about']}",
         "Hidden columns": hidden,
         "Tuning": f"{tuned}, chosen by cross-validation within the training rows."
         if tuned
         else "The method weighs the models below by their loss on held-out training rows."
         if facts["summary"]
         else "None.",
-        "Parameters": ", ".join(f"{name}={value}" for name, value in given.items()),
+        "Parameters": ", ".join(
+            f"{name}={value}" for name, value in given.items() if name != "valid"
+        ),
         "Preparation": "Categories become indicators, and features are scaled. A missing cell is "
         "filled in from the training rows, and costs no row. Each fold learns all this anew. What "
         "the columns hold, their codes and wild cells, and the groups are decided once.",
@@ -182,8 +187,8 @@ def method_fields(card: Card) -> Fields:
 def member_cells(card: Card) -> list[list[str]]:
     """The parts of a model that is an average."""
     rows = [
-        [each["student"] + ", with hidden columns" * each["uses_hidden"], f"{each['weight']:.3f}"]
+        [each["student"], "yes" if each["uses_hidden"] else "no", f"{each['weight']:.3f}"]
         for each in card.facts["summary"] or ()
         if each["weight"]
     ]
-    return [["Model", "Weight"], *rows] if rows else []
+    return [["Model", "Learnt from hidden columns", "Weight"], *rows] if rows else []

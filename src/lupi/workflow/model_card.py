@@ -135,6 +135,7 @@ def model_card(
     link = predictor.link
     facts = model_facts(model) | {
         "recipe": model.recipe_,
+        "about": " ".join((type(model.estimator_).__doc__ or "").partition("\n\n")[0].split()),
         "seed": model.random_state,
         "learns_from_unlabelled": Capabilities.of(model.estimator_).unlabelled,
         "tempered": isinstance(link.link if isinstance(link, Cutoff) else link, Tempered),
