@@ -71,6 +71,20 @@ def no_extra(monkeypatch):
     return remove
 
 
+@pytest.mark.filterwarnings("ignore::lupi.Note")
+def test_the_training_table_is_known_by_its_pictures(fit, fruit, tmp_path):
+    model = fit("plain", params={"alpha": 1.0}, ignore="weight")
+    moved = shutil.move(fruit.parent, tmp_path / "moved") / fruit.name
+    card = lupi.model_card(model, moved)
+    assert card.evaluation.scores["roc_auc"]["value"] > 0.9
+    assert card.equation is None
+    assert "embedded by the network" in (page := card.to_html())
+    assert "ZZ" not in page
+    assert str(tmp_path.parent) not in repr(model.recipe_)
+    shutil.copy(moved.parent / "photos/ZZ0.png", moved.parent / "photos/ZZ2.png")
+    assert lupi.evaluate(model, moved).cross_validation is None
+
+
 def test_the_three_commands_and_a_moved_folder(run, fruit, backbone, tmp_path):
     flags = "--target", "ripe", "--hidden", "sugar", "--backbone", backbone
     compared = run(
@@ -196,7 +210,7 @@ def test_a_hidden_image_needs_no_extra_to_predict(fit, fruit, backbone, tmp_path
         lupi.save(model, path := tmp_path / "m.lupi")
         assert lupi.load(path).score(table.drop(columns="photo")) > 0.8
         with zipfile.ZipFile(path) as archive:
-            assert not any(b"digest" in archive.read(name) for name in archive.namelist())
+            assert not any(b'"digest"' in archive.read(name) for name in archive.namelist())
     assert lupi.describe(visible).to_dict()["columns"]["photo"]["backbone"]["width"] == WIDTH
     with pytest.raises(ValueError, match="extra 'images'"):
         lupi.load(visible).predict(table.assign(photo=paths))

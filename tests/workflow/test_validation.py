@@ -86,6 +86,11 @@ def test_a_digest_ignores_last_digits_and_order_but_not_which_cells_share_a_row(
     assert digest([2 * columns[0], *columns[1:]]) != digest(columns)
 
 
+def test_samples_of_one_column_share_their_ranks_but_not_their_digest():
+    samples = np.random.default_rng(0).normal(100, 1, size=(30, 500))
+    assert len({digest([each]) for each in samples}) == 30
+
+
 def test_with_a_fold_for_each_group_the_errors_are_those_of_weighted_least_squares():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=60), "w": rng.uniform(1, 4, 60)})

@@ -14,15 +14,26 @@ import pandas as pd
 
 from lupi.cells.spelling import category, cell_text, folded
 from lupi.columns.column import Column
+from lupi.columns.image import Image
 from lupi.columns.quantity import Quantity
 from lupi.solvers.arrays import Floats, Indices
 
-_TIED, _SIZE_STEP = 1e-11, 1e-3
+_TIED, _BYTES_OF_IMAGE = 1e-11, 2**16
+# The ranks in one or two columns may well be another table's too, so their sizes count finely.
+_SIZE_STEP, _FINE_STEP, _FEW_COLUMNS = 1e-3, 1e-8, 2
 
 
 def comparable(column: Column, values: Any) -> np.ndarray:
     """Values as `digest` takes them: floats, or objects."""
+    if isinstance(column, Image):
+        return np.array([None if pd.isna(path) else _content(path) for path in values], object)
     return column.measure(values) if isinstance(column, Quantity) else np.asarray(values, object)
+
+
+def _content(path: os.PathLike) -> str:
+    """A picture may have been moved or renamed, and another may have its name."""
+    with open(path, "rb") as file:
+        return f"{os.path.getsize(path)}:{hashlib.sha256(file.read(_BYTES_OF_IMAGE)).hexdigest()}"
 
 
 def digest(columns: Iterable[np.ndarray]) -> str:
@@ -38,15 +49,16 @@ def row_ranks(columns: Iterable[np.ndarray]) -> Indices:
 
 def _rows(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, Any]:
     """Each row as the bytes of its cells' ranks, and a hash of what those ranks stand for."""
-    found, ranks = hashlib.sha256(), []
+    found, ranks, columns = hashlib.sha256(), [], list(columns)
+    step = _SIZE_STEP if len(columns) > _FEW_COLUMNS else _FINE_STEP
     for values in columns:
-        own, meaning = (_of_numbers if values.dtype.kind == "f" else _of_texts)(values)
+        own, meaning = _of_numbers(values, step) if values.dtype.kind == "f" else _of_texts(values)
         ranks.append(own.astype(">i4"))
         found.update(meaning.encode(errors="replace") + b"\0")
     return np.stack(ranks, axis=1, dtype=">i4").view(f"V{4 * len(ranks)}")[:, 0], found
 
 
-def _of_numbers(values: Floats) -> tuple[Indices, str]:
+def _of_numbers(values: Floats, step: float) -> tuple[Indices, str]:
     ranks, known = np.full(len(values), -1), np.isfinite(values)
     distinct, which = np.unique(values[known], return_inverse=True)
     if not distinct.any():
@@ -55,7 +67,7 @@ def _of_numbers(values: Floats) -> tuple[Indices, str]:
     usual = np.quantile(sizes, 0.75, method="higher")
     apart = np.diff(distinct) > _TIED * np.maximum(np.abs(distinct[1:]), usual)
     ranks[known] = np.append(0, np.cumsum(apart))[which]
-    return ranks, str(round(np.log(sizes.mean()) / _SIZE_STEP))
+    return ranks, str(round(np.log(sizes.mean()) / step))
 
 
 def _of_texts(values: np.ndarray) -> tuple[Indices, str]:
@@ -65,7 +77,5 @@ def _of_texts(values: np.ndarray) -> tuple[Indices, str]:
 
 
 def _spelling(value: Any) -> str:
-    if isinstance(value, os.PathLike):  # An image, whose folder may have moved.
-        return str(os.path.getsize(value))
     # A spreadsheet strips leading zeros, and the rows of a hidden file are joined in their order.
     return " ".join(sorted(folded(category(cell_text(value))).lstrip("0").split()))

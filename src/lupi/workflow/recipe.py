@@ -1,7 +1,7 @@
 """How a model was made from its table, and knowing that table when it comes again."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from numbers import Real
@@ -13,6 +13,7 @@ from scipy.stats import poisson
 
 from lupi.cells.options import ReadOptions
 from lupi.columns.category import Category
+from lupi.columns.column import Facts
 from lupi.columns.image import Image
 from lupi.columns.schema import Schema
 from lupi.messages import Doubt, InputError, Option, counted, listed, warn
@@ -68,12 +69,19 @@ def is_training_table(model: Any, X: Any, y: Any) -> bool:
     """Of rows that were read as new ones. It warns of others that training seems to have had."""
     if not (recipe := getattr(model, "recipe_", None)):
         return False
-    visible = {name: comparable(model.schema_.by_name[name], X[name]) for name in model.columns_}
-    if len(y) == recipe["rows"] and digest(visible.values()) == recipe["digests"]["visible"]:
-        if digest([*visible.values(), y]) == recipe["digests"]["outcomes"]:
+
+    def columns(names: Iterable[str]) -> list[np.ndarray]:
+        return [comparable(model.schema_.by_name[name], X[name]) for name in names]
+
+    numbers = {name: facts for name, facts in model.columns_.items() if "magnitudes" in facts}
+    if (
+        len(y) == recipe["rows"]
+        and digest(visible := columns(model.columns_)) == recipe["digests"]["visible"]
+    ):
+        if digest([*visible, y]) == recipe["digests"]["outcomes"]:
             return True
         sign = "are those of training, with other outcomes"
-    elif _shares_values(model.columns_, visible):
+    elif _shares_values(numbers.values(), columns(numbers)):
         sign = "seem to include rows of training, whose very numbers recur in them"
     else:
         return False
@@ -86,18 +94,16 @@ def is_training_table(model: Any, X: Any, y: Any) -> bool:
     return False
 
 
-def _shares_values(facts: dict[str, Any], columns: dict[str, np.ndarray]) -> bool:
+def _shares_values(kept_facts: Iterable[Facts], columns: list[np.ndarray]) -> bool:
     """Whether more of the few numbers that a model keeps of its columns recur than by chance."""
     found, expected = 0, 0.0
-    for name, values in columns.items():
-        if "magnitudes" not in facts[name]:
-            continue
+    for facts, values in zip(kept_facts, columns, strict=True):
         sizes = np.abs(values[np.isfinite(values) & (values != 0)])
         distinct, counts = np.unique(sizes, return_counts=True)
         # Good and Turing: a further value is among these as often as one of these is repeated.
         chance = (counts[counts > 1].sum() + 1) / (len(sizes) + 1)
         if chance < _FEW_REPEATS:
-            kept = np.setdiff1d(np.abs([*facts[name]["range"], *facts[name]["magnitudes"]]), 0)
+            kept = np.setdiff1d(np.abs([*facts["range"], *facts["magnitudes"]]), 0)
             near = np.isclose(kept[:, None], distinct[counts == 1], rtol=1e-13, atol=0)
             found += int(near.any(axis=1).sum())
             expected += _DENSER * chance * len(kept)
