@@ -33,7 +33,7 @@ def spoiled(X, y, hidden, rows):
     X, y, hidden = X.copy(), y.copy(), hidden.copy()
     X.iloc[rows, :2] = [1e3, "never seen"]
     y.iloc[rows] = y.iloc[rows].map({"a": "b", "b": "a"})
-    hidden.iloc[rows] = [-50.0, "never seen"]
+    hidden.iloc[rows] = [50.0, "never seen"]  # Not -50: codes are read once for the whole table.
     hidden.iloc[rows[::2]] = None
     return X, y, hidden
 

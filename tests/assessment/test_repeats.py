@@ -59,10 +59,11 @@ def subjects(rng, spread, sizes):
     return pd.DataFrame(X).add_prefix("x"), rng.integers(2, size=len(sizes))[subject], subject
 
 
-def test_the_warning_stands_beside_the_verdict_unless_groups_are_given():
+def test_subjects_are_grouped_as_if_their_column_were_given():
     X, y, subject = subjects(np.random.default_rng(0), 0.3, [4] * 40)
-    how = {"hidden": X.pop("x0"), "methods": "rpr", "cv": 2}
+    how = {"hidden": X.pop("x0"), "methods": "auto", "cv": 2}
     result = compare(X.assign(subject=subject), y, **how)
-    assert "'subject' are alike" in result.warnings[0]
-    assert "are alike" in result.to_html()
+    assert "40 subjects in 'subject'" in result.notes[0]
+    assert "40 subjects in" in result.to_html()
+    pd.testing.assert_frame_equal(result.scores, compare(X, y, groups=subject, **how).scores)
     assert compare(X, y, groups=subject, **how).warnings == []

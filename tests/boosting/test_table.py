@@ -334,7 +334,7 @@ def test_settings_that_cannot_work(parameters, message):
     ("hidden", "message"),
     [
         (pd.DataFrame({"sise": [1.0, 2.0]}), r"\['sise'\], but training had \['size'\]"),
-        (pd.DataFrame({"size": ["big", "small"]}), "Hidden column 'size'.*numbers"),
+        (pd.DataFrame({"size": ["big", "small"]}), "Hidden column 'size'.*not a number"),
         (pd.DataFrame({"size": [1.0, np.inf]}), "Hidden column 'size'.*infinity"),
         (np.zeros((2, 2)), "2 columns, but training had 1"),
         ([1.0], "1 rows but X has 2"),

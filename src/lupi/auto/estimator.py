@@ -1,5 +1,6 @@
 """What the default models for classes and for numbers share: all but the link."""
 
+import os
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,7 @@ from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.examining import examine
-from lupi.core.parameters import Rule
+from lupi.core.parameters import NONE, Rule
 from lupi.messages import note
 from lupi.predictors.encoder import Encoder
 
@@ -28,8 +29,11 @@ class AutoEstimator(HiddenEstimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"hidden": True, "groups": True}
 
-    _saved: ClassVar[tuple[str, ...]] = ("students_",)
-    _rules: ClassVar[dict[str, Rule]] = {"labels": LABELS}
+    _saved: ClassVar[tuple[str, ...]] = ("students_", "labelling_")
+    _rules: ClassVar[dict[str, Rule]] = {
+        "labels": LABELS,
+        "backbone": NONE | Rule("a name or a folder", lambda v: isinstance(v, str | os.PathLike)),
+    }
 
     def __init__(
         self,

@@ -66,7 +66,9 @@ def _clusters(
     means = KMeans(min(n_clusters, len(distinct)), n_init=1, random_state=0)
     means.fit(distinct, sample_weight=np.bincount(which.ravel(), weights[written]))
     # The centre of a cluster of one would be that row's own text or picture.
-    centres = means.cluster_centers_[np.bincount(means.labels_, minlength=means.n_clusters) > 1]
+    once = encoder.schema.column(0).marks_duplicates
+    members = means.labels_ if once else means.labels_[which.ravel()]
+    centres = means.cluster_centers_[np.bincount(members, minlength=means.n_clusters) > 1]
     return HiddenColumn(position, encoder, None, centres if len(centres) else encoder.mean[None])
 
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from itertools import filterfalse
 from typing import Any, Self
 
+from lupi.cells.numbers import is_number
 from lupi.messages import InputError, Option, Part, closest, quoted
 
 MAX_COLUMNS = 100_000
@@ -66,6 +68,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, list(MARK_NAMES))
         check_choice("dates", self.dates, [DAY_FIRST, MONTH_FIRST])
+        for word in filterfalse(is_number, self.valid):
+            raise InputError(Option("valid"), f" takes numbers, not {quoted(word)}.")
         if self.header_row is None:
             return
         if not str(self.header_row).isdecimal() or int(self.header_row) < 1:

@@ -74,11 +74,11 @@ class Text(Column):
             return self
         vectorizer = _tf_idf(_TOKEN)
         matrix = vectorizer.fit_transform(texts[1:])
-        # A term of one text says nothing about another, and may well be somebody's name.
-        counts = np.bincount(matrix.indices)
-        if subjects is not None:
-            counts *= _in_several(matrix, which[places] - 1, subjects)
-        kept = np.sort(np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MOST_TERMS)])
+        writers = np.arange(len(places)) if subjects is None else subjects
+        counts = np.bincount(matrix.indices) * _in_several(matrix, which[places] - 1, writers)
+        # A term of one text says nothing about another, unless a few recurring texts are all.
+        n_terms = np.sum(counts > 1) or np.sum(counts)
+        kept = np.sort(np.argsort(-counts, kind="stable")[: min(n_terms, _MOST_TERMS)])
         if not len(kept):
             return self
         matrix = matrix[:, kept]
