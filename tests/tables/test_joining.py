@@ -117,3 +117,9 @@ def test_patients_count_once_however_many_visits_they_have():
     visits = VISITS[(VISITS["id"] % 2 == 0) | ~VISITS["id"].duplicated()]  # The well come back.
     model = lupi.TableModel().fit(PATIENTS, target="ill", hidden_file=visits, key="id")
     assert model.predict_proba(PATIENTS)[:, 1].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_training_table_is_cross_validated_with_its_visits_in_any_order():
+    roles = {"target": "ill", "key": "id", "time": "day"}
+    model = lupi.TableModel("lir").fit(PATIENTS, hidden_file=VISITS, **roles)
+    assert "cross-validated" in lupi.evaluate(model, PATIENTS, hidden_file=VISITS[::-1]).to_text()

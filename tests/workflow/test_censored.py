@@ -184,6 +184,13 @@ def test_a_cutoff_holds_on_rows_that_are_followed_to_the_end(model):
     assert model.predict(table)[death <= 100].mean() == pytest.approx(0.8, abs=0.07)
 
 
+def test_the_training_table_is_cross_validated_with_the_same_weights():
+    pytest.importorskip("sksurv")
+    result = lupi.evaluate(lupi.TableModel().fit(TABLE[:150], **ROLES), TABLE[:150])
+    assert "cross-validated" in result.to_text()
+    assert result.confusion.loc[1].sum() / 150 == pytest.approx(kaplan_meier(TABLE[:150]))
+
+
 def test_a_saved_model_knows_its_horizon(model, tmp_path):
     lupi.save(model, path := tmp_path / "m.lupi")
     assert lupi.evaluate(lupi.load(path), NEW).scores == lupi.evaluate(model, NEW).scores
