@@ -65,7 +65,7 @@ def test_every_form_and_order_of_the_table_gives_the_same_validation(model, tmp_
     other = table.sample(frac=1, random_state=1).iloc[:, ::-1].drop(columns="id").assign(new=1.5)
     other.to_csv(tmp_path / "t.csv", index=False, float_format="%.14g")
     other.to_parquet(tmp_path / "t.parquet", index=False)
-    other.to_excel(tmp_path / "t.xlsx", index=False)
+    other.assign(**{"": None, "more": 2}).to_excel(tmp_path / "t.xlsx", index=False)
     lupi.save(model, tmp_path / "m.lupi")
     for path in tmp_path.glob("t.*"):
         found = lupi.evaluate(lupi.load(tmp_path / "m.lupi"), path)

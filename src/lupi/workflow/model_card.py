@@ -60,8 +60,12 @@ class ModelCard(words.Card):
         from lupi.report.evaluation_page import render_evaluation
 
         return render_evaluation(
-            *(self.evaluation, "model_card.html"),
-            **{"card": self, "words": words, "model": model, "command": command},
+            self.evaluation,
+            "model_card.html",
+            card=self,
+            words=words,
+            model=model,
+            command=command,
             notices=self._worded(Note) if notices is None else notices,
             warnings=self._worded(Doubt),
         )

@@ -21,7 +21,7 @@ from lupi.tables.digest import comparable, digest
 from lupi.tables.names import Names
 from lupi.tables.new_rows import TrainedColumns
 from lupi.tables.roles import Roles
-from lupi.tables.sources import open_table
+from lupi.tables.table import Table
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.version import __version__
 
@@ -160,8 +160,8 @@ def _refusal(*parts: Any) -> InputError:
 
 def _roles_for(model: Any, table: Any, options: ReadOptions, files: dict[str, Any]) -> Roles:
     """Columns may have been added to the table since, and those that were ignored removed."""
-    with held_back(), open_table(table, options, needed=[model.target_]) as source:
-        names = source.names
+    with held_back():
+        names = Table.open(table, options, [model.target_]).names
     then, now = Names(model.table_columns_, ""), Names(names, "")
     used = [name for name in model.table_columns_ if name in model.hidden_columns_]
     if absent := [name for name in used if not now.find(name)]:
