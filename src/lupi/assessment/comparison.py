@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,18 +106,25 @@ def assess(
     for doubt in doubts:  # Before the long part, so that the user can stop it.
         warn(doubt)
     options: Any = {"unread": unread, "n_jobs": n_jobs, "progress": progress}
-    run_on = partial(run_arms, data, scoring=scorer, random_state=seed, **options)
+    options |= {"scoring": scorer, "random_state": seed}
     arms, forward, rival_test = dict(experiment.arms), None, None
     if ignores_time and data.time is not None:
         # The user's model may have seen only the past, so it is met on the same terms.
         names = {experiment.method, plain_name(experiment.method), experiment.challenger, AGAINST}
         past = _usable_splits(data, question, duplicates)[0]
-        in_time = run_on({name: arm for name, arm in arms.items() if name in names}, past)
+        in_time = run_arms(data, {n: arm for n, arm in arms.items() if n in names}, past, **options)
         rival_test = CorrectedT(data, past, in_time)
-        forward = Forward(*map(float, _measured(experiment.table[0], rival_test)), len(past))
+        forward = Forward(len(past), *map(float, _measured(experiment.table[0], rival_test)))
         arms = {name: arm for name, arm in arms.items() if name not in (AGAINST, LABELS_ONLY)}
     surrogates = (CEILING, experiment.method) if choice.name == POWERED else ()
-    run = run_on(arms, splits, keep_responses=choice.name != CORRECTED_T, surrogates=surrogates)
+    run = run_arms(
+        data,
+        arms,
+        splits,
+        keep_responses=choice.name != CORRECTED_T,
+        surrogates=surrogates,
+        **options,
+    )
     refusing = [arm for arm in arms if run.refused_rows(arm)]
     if refusing and refusing != [AGAINST]:
         why = (

@@ -91,13 +91,13 @@ class Against:
 class Forward:
     """The verdict's method on later rows than it trained on, and so without the late rows."""
 
+    splits: int
     score: float
     plain: float
     gain: float
     low: float
     high: float
     p_value: float
-    splits: int
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,6 +1,7 @@
 """The base of the methods that give linear or kernel scores, for classes and for numbers."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -102,9 +103,15 @@ class ScoreEstimator(HiddenEstimator):
         self, X: Any, y: Any, hidden: Any, candidates: Iterable[dict[str, Any]]
     ) -> Iterator[Self]:
         # Consecutive candidates with the same problems share checks, factors and warm starts.
-        current = None
+        current, unfitted = None, clone(self)
         for parameters in candidates:
-            model = clone(self).set_params(**parameters)
+            # `clone` and `set_params` take as long as a small fit, and numbers need neither.
+            if parameters.keys() <= vars(self).keys() and all(
+                map(np.isscalar, parameters.values())
+            ):
+                vars(model := copy(unfitted)).update(parameters)
+            else:
+                model = clone(self).set_params(**parameters)
             model._check_parameters()
             key = repr([(n, v) for n, v in parameters.items() if n.startswith(_PROBLEM_PARAMETERS)])
             if key != current:

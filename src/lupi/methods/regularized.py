@@ -70,8 +70,11 @@ class RegularizedEstimator(ScoreEstimator):
             cache["covariances"] = self._covariances(problem)
         design = problem.design(self.alpha, self.hidden_alpha)
         objective = Objective(design, rows, cache["covariances"] if rpr else None, rpr)
-        start = cache.get("solution")
+        # The last solution with these weights is nearer than the last of all.
+        alike = f"solution at {self.hidden_alpha}, {lir}, {rpr}"
+        start = cache.get(alike, cache.get("solution"))
         cache["solution"] = solve(objective, tol=self.tol, max_iter=self.max_iter, start=start)
+        cache[alike] = cache["solution"]
         return problem.fit_from(cache["solution"])
 
     def _covariances(self, problem: Problem) -> Covariances | None:

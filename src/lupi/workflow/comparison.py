@@ -176,8 +176,10 @@ class Comparison(Findings):
         about = {"source": source, "target": target, "left_out": left_out}
         about = {name: value or self._table.get(name) for name, value in about.items()}
         noted = [note.worded(self._spell, quotes=False) for note in self._notes]
-        about["notices"] = [notice for notice in notices if notice not in noted]
-        return self._render(PAGE, **about, command=command, fit_command=fit_command)
+        notices = [notice for notice in notices if notice not in noted]
+        return self._render(
+            PAGE, **about, notices=notices, command=command, fit_command=fit_command
+        )
 
     def in_terms_of(self, spell: Callable[[Option], str]) -> Self:
         """With the options in the warnings and notes spelled for another caller, as flags are."""
