@@ -37,43 +37,42 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - tutorial.md
-  - choosing.md
-  - compare.md
-  - doubts.md
-  - labels.md
-  - images.md
-  - A fitted model:
+  - Guide:
+      - tutorial.md
+      - compare.md
+      - labels.md
+      - images.md
       - evaluate.md
       - explain.md
       - serving.md
+  - Reference:
+      - command-line.md
+      - errors.md
+      - tables.md
+      - doubts.md
+      - model-format.md
+      - scikit-learn.md
+      - api.md
+      - cluster.md
+      - reproducing.md
+      - architecture.md
   - Methods:
+      - choosing.md
       - methods/auto.md
       - methods/distillation.md
       - methods/lir-rpr.md
-      - methods/svm-family.md
-      - methods/other-rivals.md
+      - methods/rivals.md
       - methods/boosting.md
       - methods/networks.md
-  - scikit-learn.md
-  - Files and commands:
-      - command-line.md
-      - tables.md
-      - model-format.md
-      - cluster.md
-      - reproducing.md
   - Figures:
       - figures.md
       - figures/auto.md
       - figures/verdict.md
-      - figures/tables.md
       - figures/censored.md
       - figures/images.md
+      - figures/tables.md
+      - figures/serving.md
+      - figures/command-line.md
       - figures/methods.md
       - figures/boosting.md
-      - figures/networks.md
       - figures/protocols.md
-      - figures/command-line.md
-      - figures/serving.md
-  - api.md
-  - architecture.md

@@ -43,7 +43,8 @@ def test_the_reference_has_every_public_name(site):
 
 
 @pytest.mark.parametrize(
-    ("query", "shown"), [("--hidden", "--hidden"), ("Error: no column", "column"), ("SVM+", "SVM+")]
+    ("query", "shown"),
+    [("--hidden", "--hidden"), ("Error: no column", "Common errors"), ("SVM+", "SVM+")],
 )
 def test_a_search_from_the_foot_of_a_page_finds_the_words(tab, site, query, shown):
     tab.goto((site / "architecture.html").as_uri())

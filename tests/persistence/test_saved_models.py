@@ -22,7 +22,7 @@ from tests.released.interface import documented_attributes
 SAVED = sorted(FOLDER.glob("*/*.lupi"))
 CURRENT = FOLDER / f"format-{FORMAT_VERSION}"
 CLASSES = [*registry.ESTIMATORS, "TableModel"]
-ADVICE = "see 'Changing what a model stores' in docs/model-format.md"
+ADVICE = "see 'Changing what a model stores' in CONTRIBUTING.md"
 
 each_file = pytest.mark.parametrize("path", SAVED, ids=lambda p: f"{p.parent.name}/{p.stem}")
 each_of_format_1 = pytest.mark.parametrize(
