@@ -12,9 +12,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import lupi
-from lupi.tables.digest import digest
+from lupi.tables import digest as digests
 from lupi.workflow import validation
-from tests.persistence.make_saved_models import synthetic
+from tests.persistence.make_saved_models import CASES, synthetic
+
+SAVED = Path(__file__).parents[1] / "persistence" / "saved_models"
 
 pytestmark = pytest.mark.filterwarnings("ignore::lupi.Note")
 
@@ -27,6 +29,10 @@ def patients(n=90, seed=0):
     table["seen"] = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 10**7, n), "s")
     table.loc[::9, "b"], table.loc[::10, "ill"] = np.nan, None
     return table.assign(id=[f"ZZ{k}" for k in range(n)])
+
+
+def digest(columns):
+    return digests.digest(list(map(digests.ranked, columns)))
 
 
 def quick(**settings):
@@ -232,8 +238,15 @@ def test_too_few_rows_are_an_error():
         lupi.evaluate(quick().fit(table, target="y"), table)
 
 
+def test_a_saved_model_still_knows_its_table():
+    model = lupi.load(SAVED / "format-3" / "table-numbers.lupi")
+    X, y, hidden = synthetic(CASES["table-numbers"][0])
+    with warnings.catch_warnings(action="ignore"):
+        assert lupi.evaluate(model, X.join(hidden).assign(y=y)).cross_validation
+
+
 def test_a_model_without_a_recipe_is_scored_as_it_is():
-    old = lupi.load(Path(__file__).parents[1] / "persistence/saved_models/format-2/table-lir.lupi")
+    old = lupi.load(SAVED / "format-2" / "table-lir.lupi")
     X, y, hidden = synthetic("frame")
     found = lupi.evaluate(old, X.join(hidden).assign(y=y))
     assert found.to_dict()["cross_validation"] is None

@@ -6,8 +6,8 @@ number counts by its rank in its column, and the column by its size to about thr
 
 import hashlib
 import os
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,16 @@ from lupi.cells.spelling import category, cell_text, folded
 from lupi.columns.column import Column
 from lupi.columns.image import Image
 from lupi.columns.quantity import Quantity
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats
 
 _TIED, _BYTES_OF_IMAGE = 1e-11, 2**16
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 # The ranks in one or two columns may well be another table's too, so their sizes count finely.
 _SIZE_STEP, _FINE_STEP, _FEW_COLUMNS = 1e-3, 1e-8, 2
 
 
 def comparable(column: Column, values: Any) -> np.ndarray:
-    """Values as `digest` takes them: floats, or objects."""
+    """Values as `ranked` takes them: floats, or objects."""
     if isinstance(column, Image):
         return np.array([None if pd.isna(path) else _content(path) for path in values], object)
     return column.measure(values) if isinstance(column, Quantity) else np.asarray(values, object)
@@ -36,44 +37,52 @@ def _content(path: os.PathLike) -> str:
         return f"{os.path.getsize(path)}:{hashlib.sha256(file.read(_BYTES_OF_IMAGE)).hexdigest()}"
 
 
-def digest(columns: Iterable[np.ndarray]) -> str:
-    rows, found = _rows(columns)
-    found.update(np.sort(rows).tobytes())
+class Ranked(NamedTuple):
+    """A column as ranks, with -1 where it is missing, and the words or the size behind them."""
+
+    ranks: np.ndarray
+    words: str = ""
+    log_size: float = 0.0
+
+
+def ranked(values: np.ndarray) -> Ranked:
+    return _of_numbers(values) if values.dtype.kind == "f" else _of_texts(values)
+
+
+def digest(columns: Sequence[Ranked]) -> str:
+    found = hashlib.sha256(np.sort(row_keys(columns)).astype("<u8").tobytes())
+    step = _SIZE_STEP if len(columns) > _FEW_COLUMNS else _FINE_STEP
+    for column in columns:
+        found.update(f"{round(column.log_size / step)} {column.words}\0".encode(errors="replace"))
     return found.hexdigest()
 
 
-def row_ranks(columns: Iterable[np.ndarray]) -> Indices:
-    """An order of the rows that depends on their values alone."""
-    return np.unique(_rows(columns)[0], return_inverse=True)[1]
+def row_keys(columns: Sequence[Ranked]) -> np.ndarray:
+    """A hash of each row. Files hold the outcome, so it must not change with a library."""
+    keys = np.zeros(len(columns[0].ranks), np.uint64)
+    for column in columns:
+        keys += (column.ranks + 2).astype(np.uint64)
+        for _ in range(2):
+            keys *= _GOLDEN_RATIO
+            keys ^= keys >> np.uint64(32)
+    return keys
 
 
-def _rows(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, Any]:
-    """Each row as the bytes of its cells' ranks, and a hash of what those ranks stand for."""
-    found, ranks, columns = hashlib.sha256(), [], list(columns)
-    step = _SIZE_STEP if len(columns) > _FEW_COLUMNS else _FINE_STEP
-    for values in columns:
-        own, meaning = _of_numbers(values, step) if values.dtype.kind == "f" else _of_texts(values)
-        ranks.append(own.astype(">i4"))
-        found.update(meaning.encode(errors="replace") + b"\0")
-    return np.stack(ranks, axis=1, dtype=">i4").view(f"V{4 * len(ranks)}")[:, 0], found
-
-
-def _of_numbers(values: Floats, step: float) -> tuple[Indices, str]:
-    ranks, known = np.full(len(values), -1), np.isfinite(values)
+def _of_numbers(values: Floats) -> Ranked:
+    ranks, known = np.full(len(values), -1, np.int32), np.isfinite(values)
     distinct, which = np.unique(values[known], return_inverse=True)
-    if not distinct.any():
-        return known - 1, ""
-    sizes = np.abs(values[known])
-    usual = np.quantile(sizes, 0.75, method="higher")
-    apart = np.diff(distinct) > _TIED * np.maximum(np.abs(distinct[1:]), usual)
+    if not (sizes := np.abs(distinct)).any():
+        return Ranked(known - 1)
+    usual = max(sizes[len(sizes) // 4], sizes[3 * len(sizes) // 4])
+    apart = np.diff(distinct) > _TIED * np.maximum(sizes[1:], usual)
     ranks[known] = np.append(0, np.cumsum(apart))[which]
-    return ranks, str(round(np.log(sizes.mean()) / step))
+    return Ranked(ranks, log_size=float(np.log(np.abs(values[known]).mean())))
 
 
-def _of_texts(values: np.ndarray) -> tuple[Indices, str]:
+def _of_texts(values: np.ndarray) -> Ranked:
     places, distinct = pd.factorize(values)
     words, which = np.unique(np.array(list(map(_spelling, distinct)), object), return_inverse=True)
-    return np.append(which, -1)[places], "\n".join(words)
+    return Ranked(np.append(which, -1)[places], "\n".join(words))
 
 
 def _spelling(value: Any) -> str:

@@ -17,7 +17,7 @@ from lupi.columns.column import Facts
 from lupi.columns.image import Image
 from lupi.columns.schema import Schema
 from lupi.messages import Doubt, InputError, Option, counted, listed, warn
-from lupi.tables.digest import comparable, digest
+from lupi.tables.digest import Ranked, comparable, digest, ranked
 from lupi.tables.names import Names
 from lupi.tables.new_rows import TrainedColumns
 from lupi.tables.roles import Roles
@@ -39,7 +39,8 @@ def recipe_of(table: TrainingTable, roles: Roles, options: ReadOptions) -> dict[
     assert table.data.schema is not None
     is_seen = any(column.kind == Image.kind for column in table.data.schema.columns)
     needs["backbone"] = options.backbone is not None and not is_seen
-    visible = [comparable(c, table.read[n][1]) for n, c in table.data.schema.by_name.items()]
+    columns = columns_in_use(table)
+    visible = [columns[name] for name in table.data.schema.by_name]
     classes = list(table.data.target.class_counts)
     labels = TrainedColumns({}, {}, {}, (), table.target, classes, table.threshold).labels
     y = labels(comparable(table.outcome, table.read[table.target][1]))
@@ -54,15 +55,18 @@ def recipe_of(table: TrainingTable, roles: Roles, options: ReadOptions) -> dict[
         "grouped": table.data.groups is not None,
         "digests": {
             "visible": digest(visible),
-            "outcomes": digest([*visible, y]),
-            "whole": digest(columns_in_use(table)),
+            "outcomes": digest([*visible, ranked(y)]),
+            "whole": digest(list(columns.values())),
         },
         "lupi_version": __version__,
     }
 
 
-def columns_in_use(table: TrainingTable) -> Iterator[np.ndarray]:
-    return (comparable(*table.read[name]) for name in sorted(table.read, key=str.casefold))
+def columns_in_use(table: TrainingTable) -> dict[str, Ranked]:
+    """A visible column's codes are missing, as they are in new rows."""
+    kinds = table.data.schema.by_name if table.data.schema else {}
+    columns = sorted(table.read.items(), key=lambda each: each[0].casefold())
+    return {n: ranked(comparable(kinds.get(n, kind), values)) for n, (kind, values) in columns}
 
 
 def is_training_table(model: Any, X: Any, y: Any) -> bool:
@@ -74,11 +78,9 @@ def is_training_table(model: Any, X: Any, y: Any) -> bool:
         return [comparable(model.schema_.by_name[name], X[name]) for name in names]
 
     numbers = {name: facts for name, facts in model.columns_.items() if "magnitudes" in facts}
-    if (
-        len(y) == recipe["rows"]
-        and digest(visible := columns(model.columns_)) == recipe["digests"]["visible"]
-    ):
-        if digest([*visible, y]) == recipe["digests"]["outcomes"]:
+    visible = list(map(ranked, columns(model.columns_))) if len(y) == recipe["rows"] else []
+    if visible and digest(visible) == recipe["digests"]["visible"]:
+        if digest([*visible, ranked(y)]) == recipe["digests"]["outcomes"]:
             return True
         sign = "are those of training, with other outcomes"
     elif _shares_values(numbers.values(), columns(numbers)):
@@ -135,7 +137,7 @@ def read_again(model: Any, table: Any, options: ReadOptions, **files: Any) -> Tr
         if not coded:
             break
         roles = replace(roles, text=(*roles.text, *coded))
-    if digest(columns_in_use(read)) != recipe["digests"]["whole"]:
+    if digest(list(columns_in_use(read).values())) != recipe["digests"]["whole"]:
         raise _refusal(
             "But its other columns are not as in training: a hidden one, the groups, the times or "
             "the weights have changed, or are read differently. Pass the table as it was."

@@ -19,7 +19,7 @@ from lupi.model_selection.parallel import run_tasks
 from lupi.model_selection.splits import Split, make_splits, units_of
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices
-from lupi.tables.digest import row_ranks
+from lupi.tables.digest import row_keys
 from lupi.tables.training import TrainingTable
 from lupi.version import __version__
 from lupi.workflow.fitted import WholeTable
@@ -80,7 +80,9 @@ def cross_validate(
     """Fit anew in each fold, as `fit` does. `groups` are held out whole, beside training's own."""
     if (version := model.recipe_["lupi_version"]) != __version__:
         note(f"The model is from lupi {version}. Its recipe is validated as {__version__} runs it.")
-    order = np.argsort(row_ranks(columns_in_use(table))[table.kept], kind="stable")
+    # The folds are then the same in whatever order the rows come.
+    keys = row_keys(list(columns_in_use(table).values()))
+    order = np.argsort(keys[table.kept], kind="stable")
     data, rows = table.data.take(order), table.kept[order]
     if data.groups is not None:
         data = replace(data, groups=pd.factorize(data.groups)[0])
