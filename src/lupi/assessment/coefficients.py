@@ -44,7 +44,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class LinearScores:
+class AffineScores:
     """The scores are [features, 1] @ `affine`. It takes `digits` for them to come out right."""
 
     features: list[Feature]
@@ -52,7 +52,7 @@ class LinearScores:
     digits: int
 
 
-def linear_scores(predictor: Predictor) -> LinearScores | None:
+def linear_scores(predictor: Predictor) -> AffineScores | None:
     """What the link is applied to, in the columns' own units. None if that is not linear."""
     if predictor.n_columns is None:
         return None
@@ -82,7 +82,7 @@ def linear_scores(predictor: Predictor) -> LinearScores | None:
     # A column far from 0, such as a date, cancels against the intercept.
     lost = np.log10(np.max(np.abs(centres) / encoder.scale, initial=1.0))
     affine = np.vstack([slopes[~empty], encoder.flag * affine[width:-1], intercept])
-    return LinearScores(features, affine, min(_DIGITS + round(lost), 17))
+    return AffineScores(features, affine, min(_DIGITS + round(lost), 17))
 
 
 def linear_coefficients(predictor: Predictor) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lupi.assessment.coefficients import Feature, LinearScores, linear_scores
+from lupi.assessment.coefficients import AffineScores, Feature, linear_scores
 from lupi.columns.number import Number
 from lupi.columns.quantity import Quantity
 from lupi.predictors import links
@@ -36,7 +36,7 @@ def equation(predictor: Predictor) -> str | None:
 
 
 class _Printer:
-    def __init__(self, linear: LinearScores, classes: Any) -> None:
+    def __init__(self, linear: AffineScores, classes: Any) -> None:
         self.linear, self.scores = linear, _numbered("z", linear.affine.shape[1])
         self.classes = [] if classes is None else list(map(named, classes.tolist()))
 

@@ -37,7 +37,7 @@ def _content(path: os.PathLike) -> str:
         return f"{os.path.getsize(path)}:{hashlib.sha256(file.read(_BYTES_OF_IMAGE)).hexdigest()}"
 
 
-class Ranked(NamedTuple):
+class RankedColumn(NamedTuple):
     """A column as ranks, with -1 where it is missing, and the words or the size behind them."""
 
     ranks: np.ndarray
@@ -45,11 +45,11 @@ class Ranked(NamedTuple):
     log_size: float = 0.0
 
 
-def ranked(values: np.ndarray) -> Ranked:
+def ranked(values: np.ndarray) -> RankedColumn:
     return _of_numbers(values) if values.dtype.kind == "f" else _of_texts(values)
 
 
-def digest(columns: Sequence[Ranked]) -> str:
+def digest(columns: Sequence[RankedColumn]) -> str:
     found = hashlib.sha256(np.sort(row_keys(columns)).astype("<u8").tobytes())
     step = _SIZE_STEP if len(columns) > _FEW_COLUMNS else _FINE_STEP
     for column in columns:
@@ -57,7 +57,7 @@ def digest(columns: Sequence[Ranked]) -> str:
     return found.hexdigest()
 
 
-def row_keys(columns: Sequence[Ranked]) -> np.ndarray:
+def row_keys(columns: Sequence[RankedColumn]) -> np.ndarray:
     """A hash of each row. Files hold the outcome, so it must not change with a library."""
     keys = np.zeros(len(columns[0].ranks), np.uint64)
     for column in columns:
@@ -68,21 +68,21 @@ def row_keys(columns: Sequence[Ranked]) -> np.ndarray:
     return keys
 
 
-def _of_numbers(values: Floats) -> Ranked:
+def _of_numbers(values: Floats) -> RankedColumn:
     ranks, known = np.full(len(values), -1, np.int32), np.isfinite(values)
     distinct, which = np.unique(values[known], return_inverse=True)
     if not (sizes := np.abs(distinct)).any():
-        return Ranked(known - 1)
+        return RankedColumn(known - 1)
     usual = max(sizes[len(sizes) // 4], sizes[3 * len(sizes) // 4])
     apart = np.diff(distinct) > _TIED * np.maximum(sizes[1:], usual)
     ranks[known] = np.append(0, np.cumsum(apart))[which]
-    return Ranked(ranks, log_size=float(np.log(np.abs(values[known]).mean())))
+    return RankedColumn(ranks, log_size=float(np.log(np.abs(values[known]).mean())))
 
 
-def _of_texts(values: np.ndarray) -> Ranked:
+def _of_texts(values: np.ndarray) -> RankedColumn:
     places, distinct = pd.factorize(values)
     words, which = np.unique(np.array(list(map(_spelling, distinct)), object), return_inverse=True)
-    return Ranked(np.append(which, -1)[places], "\n".join(words))
+    return RankedColumn(np.append(which, -1)[places], "\n".join(words))
 
 
 def _spelling(value: Any) -> str:

@@ -17,7 +17,7 @@ from lupi.columns.column import Facts
 from lupi.columns.image import Image
 from lupi.columns.schema import Schema
 from lupi.messages import Doubt, InputError, Option, counted, listed, warn
-from lupi.tables.digest import Ranked, comparable, digest, ranked
+from lupi.tables.digest import RankedColumn, comparable, digest, ranked
 from lupi.tables.names import Names
 from lupi.tables.new_rows import TrainedColumns
 from lupi.tables.roles import Roles
@@ -62,7 +62,7 @@ def recipe_of(table: TrainingTable, roles: Roles, options: ReadOptions) -> dict[
     }
 
 
-def columns_in_use(table: TrainingTable) -> dict[str, Ranked]:
+def columns_in_use(table: TrainingTable) -> dict[str, RankedColumn]:
     """A visible column's codes are missing, as they are in new rows."""
     kinds = table.data.schema.by_name if table.data.schema else {}
     columns = sorted(table.read.items(), key=lambda each: each[0].casefold())
