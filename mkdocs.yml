@@ -43,7 +43,6 @@ nav:
       - labels.md
       - images.md
       - evaluate.md
-      - explain.md
       - serving.md
   - Reference:
       - command-line.md
@@ -59,6 +58,9 @@ nav:
   - Methods:
       - choosing.md
       - methods/auto.md
+      - methods/verdict.md
+      - methods/labels.md
+      - methods/scores.md
       - methods/distillation.md
       - methods/lir-rpr.md
       - methods/rivals.md
