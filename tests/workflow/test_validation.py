@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import lupi
@@ -128,6 +129,19 @@ def test_a_model_that_only_remembers_scores_as_guessing(repeats):
     found = lupi.evaluate(model, table.sample(frac=1, random_state=0))
     assert found.scores["accuracy"]["low"] < 0.5 < found.scores["accuracy"]["high"]
     assert found.groups == (None if repeats == "none" else 100)
+
+
+def test_the_default_model_of_a_wide_table_gets_its_score_on_new_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3150, 60))).add_prefix("x")
+    table["h"] = table.iloc[:, :10].sum(axis=1) / 3 + rng.normal(size=3150) / 2
+    table["y"] = table.h + rng.normal(size=3150) / 2 > 0
+    train, new = table[:150], table[150:]
+    model = lupi.TableModel().fit(train, target="y", hidden="h")
+    seen, truth = (roc_auc_score(t.y, model.predict_proba(t)[:, 1]) for t in (train, new))
+    found = lupi.evaluate(model, train).scores["roc_auc"]
+    assert found["low"] < truth < found["high"]
+    assert abs(found["value"] - truth) < (seen - truth) / 2
 
 
 def test_each_fold_tunes_chooses_its_cutoff_and_trains_on_the_unlabelled_rows(folds):

@@ -118,7 +118,7 @@ def model_card(
     >>> table = load_diabetes(as_frame=True, scaled=False).frame[["bmi", "s5", "target"]]
     >>> model = TableModel("plain").fit(table, target="target", task="regression")
     >>> print(model_card(model, table).equation.splitlines()[0])
-    x1 = 'bmi'; 26.37579 if missing
+    x1 = 'bmi'; 26.375792 if missing
     """
     predictor = fitted_predictor(model)
     if not hasattr(model, "recipe_"):
