@@ -6,7 +6,8 @@ FOLDER is as for gains.py. Tables with groups, or with fewer than 900 rows, are 
 gives `compare` 150 labelled rows and up to 850 unlabelled ones. The true gain is that of the
 default model, trained on those rows, on the half or more of the table that is left. Of several
 classes, the commoner half stand against the rest. A second verdict has the hidden rows
-in random order.
+in random order. `captured` is the true gain of following the advice, and `available` that of
+advice which is always right.
 """
 
 import warnings
@@ -47,6 +48,11 @@ def one_draw(table, seed):
         "covers": float(low <= truth <= high),
         "overclaims": float(low > truth),
         "finds": float(real.verdict == "helps") if truth > CLEAR_GAIN else np.nan,
+        "uses": float(real.advice == "use"),
+        "advice right": float((real.advice == "use") == (truth > 0)),
+        "captured": truth * (real.advice == "use"),
+        "available": max(truth, 0),
+        "uses, shuffled": float(shuffled.advice == "use"),
         "helps, shuffled": float(shuffled.verdict == "helps"),
     }
 

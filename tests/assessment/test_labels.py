@@ -149,6 +149,14 @@ def test_drift_is_said_and_never_gives_a_loss(drift):
     assert result.to_dict()["labelled_needed"] is None
 
 
+def test_labels_of_one_moment_need_no_forward_splits():
+    rows = arriving(0)
+    result = compare(**rows | {"time": rows["time"] >= 150}, methods=TaughtRegressor())
+    assert (result.labelling, result.forward, len(result.scores)) == ("late", None, 20)
+    assert "past against future" not in result.to_text()
+    assert "too few times for forward splits" in " ".join(result.notes)
+
+
 def test_the_model_to_beat_is_met_in_forward_splits():
     rows = arriving(0)
     result = compare(**rows, methods=TaughtRegressor(), against=LinearRegression())

@@ -108,14 +108,21 @@ def assess(
     options: Any = {"unread": unread, "n_jobs": n_jobs, "progress": progress}
     options |= {"scoring": scorer, "random_state": seed}
     arms, forward, rival_test = dict(experiment.arms), None, None
-    if ignores_time and data.time is not None:
+    in_time = make_splits(data, question.cv, seed) if ignores_time and data.time is not None else []
+    if len(past := [split for split in in_time if data.target.can_score(*split)]) > 1:
         # The user's model may have seen only the past, so it is met on the same terms.
         names = {experiment.method, plain_name(experiment.method), experiment.challenger, AGAINST}
-        past = _usable_splits(data, question, duplicates)[0]
-        in_time = run_arms(data, {n: arm for n, arm in arms.items() if n in names}, past, **options)
-        rival_test = CorrectedT(data, past, in_time)
+        tested = run_arms(data, {n: arm for n, arm in arms.items() if n in names}, past, **options)
+        rival_test = CorrectedT(data, past, tested)
         forward = Forward(len(past), *map(float, _measured(experiment.table[0], rival_test)))
         arms = {name: arm for name, arm in arms.items() if name not in (AGAINST, LABELS_ONLY)}
+    elif in_time:
+        said.append(
+            Note(
+                "The labelled rows have too few times for forward splits, so all "
+                "the figures come from folds that ignore time."
+            )
+        )
     surrogates = (CEILING, experiment.method) if choice.name == POWERED else ()
     run = run_arms(
         data,
@@ -164,7 +171,7 @@ def assess(
         blocks=_blocks(experiment, test),
         against=against,
         forward=forward,
-        data=DataSummary.of(given),
+        data=DataSummary.of(replace(given, time=folded.time)),
         random_state=seed,
         _warnings=(*examined.doubts, *doubts, *later_doubts),
         _notes=(*raised, *said, *(each for each in of_fits if isinstance(each, Note))),
