@@ -52,7 +52,11 @@ def test_a_search_from_the_foot_of_a_page_finds_the_words(tab, site, query, show
     button = tab.locator(".md-search__button")
     assert 0 <= button.bounding_box()["y"] < 100
     button.click()
-    tab.get_by_role("combobox").fill(query)
+    box = tab.get_by_role("combobox")
+    box.fill(query[:-1])
+    tab.get_by_role("option").first.wait_for()
+    box.press(query[-1])  # What was typed must outlast its results.
+    assert box.input_value() == query
     tab.get_by_role("option").filter(has_text=shown).first.click()
     tab.wait_for_url(lambda url: not url.endswith("architecture.html"))
     assert shown in tab.inner_text("article")

@@ -9,8 +9,11 @@ if (location.protocol === "file:") {
       const loaded = new Promise((done) => (script.onload = done));
       inner.postMessage = (data) => this.onmessage?.({ data });
       inner.document.head.append(script);
-      this.postMessage = (data) =>
+      // A copy, as a worker gets: the script changes the query, which would empty the search box.
+      this.postMessage = (message) => {
+        const data = structuredClone(message);
         loaded.then(() => inner.dispatchEvent(new MessageEvent("message", { data })));
+      };
       this.terminate = () => frame.remove();
     }
   };
