@@ -80,10 +80,9 @@ CASES = {
     "late": replace(USUAL, late=True),
     "late, misleading": replace(USUAL, late=True, misleading=True),
     "late, drifting signal": replace(USUAL, late=True, drift=True),
-    "chosen": replace(USUAL, choice=mild),
-    "strongly chosen": replace(USUAL, choice=strong),
-    "numbers, chosen": replace(NUMBERS, choice=mild),
-    "numbers, strongly chosen": replace(NUMBERS, choice=strong),
+    "chosen": replace(USUAL, choice=mild, cv=5),
+    "strongly chosen": replace(USUAL, choice=strong, cv=5),
+    "numbers, strongly chosen": replace(NUMBERS, choice=strong, cv=5),
 }
 
 
