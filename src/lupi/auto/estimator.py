@@ -44,11 +44,7 @@ class AutoEstimator(HiddenEstimator):
         backbone: str | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.use_hidden = use_hidden
-        self.labels = labels
-        self.valid = valid
-        self.backbone = backbone
-        self.random_state = random_state
+        self._store(locals())
 
     def fit(
         self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None, groups: Any = None

@@ -89,27 +89,7 @@ class BagBoostingClassifier(BoostingModel, HiddenClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.pooling = pooling
-        self.alpha = alpha
-        self.observed_weight = observed_weight
-        self.learner = learner
-        self.solver = solver
-        self.hidden_structure = hidden_structure
-        self.grid_width = grid_width
-        self.hidden_model = hidden_model
-        self.hidden_alpha = hidden_alpha
-        self.hidden_given_label = hidden_given_label
-        self.n_samples = n_samples
-        self.decision = decision
-        self.baseline = baseline
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
     def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
         """Train on all bags, flagged or not.

@@ -58,12 +58,11 @@ RULES = {
     | rule.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
     "validation_fraction": rule.NONE | rule.number("a number between 0 and 1", lambda v: 0 < v < 1),
     "max_depth": rule.COUNT,
-    "n_iter_no_change": rule.COUNT,
     "n_samples": rule.COUNT,
 }
 HiddenModel = tuple[tuple[Prior, ...], EdgeTables | None]  # q0
 # A grid may vary these without reading the rows again.
-_AFTER_READING = RULES.keys() - {"hidden_model"} | {"tol", "max_iter"}
+_AFTER_READING = RULES.keys() - {"hidden_model"} | {"tol", "max_iter", "n_iter_no_change"}
 
 
 @dataclass(frozen=True)

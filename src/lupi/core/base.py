@@ -90,6 +90,12 @@ class HiddenEstimator(BaseEstimator):
         if init := vars(cls).get("__init__"):
             init.__signature__ = signature(init)
 
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep each of the `locals()` of `__init__` under its name, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
     def _fit(self, data: TrainingData) -> Predictor:
         """Set the documented attributes. `_keep` tells the predictor its classes and columns."""
         raise NotImplementedError

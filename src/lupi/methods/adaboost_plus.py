@@ -13,7 +13,7 @@ from sklearn.base import clone
 from lupi.core.base import HiddenClassifier
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.parameters import COUNT, NONE, POSITIVE, Rule, having
+from lupi.core.parameters import COUNT, POSITIVE, Rule
 from lupi.core.parts import seeded
 from lupi.core.validation import take_rows
 from lupi.methods.hidden_regression import as_term, fit_regressor
@@ -72,11 +72,7 @@ class AdaBoostPlusClassifier(HiddenClassifier):
     """
 
     _saved: ClassVar[tuple[str, ...]] = (*_FOR_EACH_ROUND, "regressor_", "hidden_transformer_")
-    _rules: ClassVar[dict[str, Rule]] = {
-        "n_estimators": COUNT,
-        "learning_rate": POSITIVE,
-        "regressor": NONE | having("predict", "a regressor"),
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"n_estimators": COUNT, "learning_rate": POSITIVE}
 
     def __init__(
         self,
@@ -88,12 +84,7 @@ class AdaBoostPlusClassifier(HiddenClassifier):
         hidden_transformer: Any = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.hidden_alpha = hidden_alpha
-        self.regressor = regressor
-        self.hidden_transformer = hidden_transformer
-        self.random_state = random_state
+        self._store(locals())
 
     def capabilities(self) -> Capabilities:
         grid: dict[str, Any] = {"n_estimators": _ROUNDS}

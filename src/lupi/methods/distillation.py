@@ -17,7 +17,7 @@ from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor, f
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.encoding import fit_encoder
-from lupi.core.parameters import FRACTION, NONE, POSITIVE, Rule, having, number
+from lupi.core.parameters import NONE, Rule, having, number
 from lupi.core.parts import fit_classifier, fit_with, predictor_of, seeded, takes
 from lupi.messages import Doubt, HiddenInformationWarning, warn
 from lupi.methods.plain import PlainClassifier, PlainRegressor
@@ -49,8 +49,6 @@ class _Distillation(HiddenEstimator):
     _rules: ClassVar[dict[str, Rule]] = {
         "teacher": NONE | having("fit", "an estimator"),
         "student": NONE | having("fit", "an estimator"),
-        "imitation": FRACTION,
-        "temperature": POSITIVE,
         "n_folds": NONE | number("an integer of at least 2", lambda value: value >= 2, Integral),
     }
     _plain: ClassVar[type]
@@ -234,17 +232,7 @@ class DistillationClassifier(HiddenClassifier, _Distillation):
         hidden_transformer: Any = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.teacher = teacher
-        self.student = student
-        self.imitation = imitation
-        self.temperature = temperature
-        self.include_primary = include_primary
-        self.n_folds = n_folds
-        self.use_hidden = use_hidden
-        self.alpha = alpha
-        self.hidden_alpha = hidden_alpha
-        self.hidden_transformer = hidden_transformer
-        self.random_state = random_state
+        self._store(locals())
 
     def _offers(self, method: str) -> bool:
         return hasattr(self._model(self.student, self.alpha), method)
@@ -325,16 +313,7 @@ class DistillationRegressor(HiddenRegressor, _Distillation):
         hidden_transformer: Any = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.teacher = teacher
-        self.student = student
-        self.imitation = imitation
-        self.include_primary = include_primary
-        self.n_folds = n_folds
-        self.use_hidden = use_hidden
-        self.alpha = alpha
-        self.hidden_alpha = hidden_alpha
-        self.hidden_transformer = hidden_transformer
-        self.random_state = random_state
+        self._store(locals())
 
     def _fit_part(self, model: Any, X: Any, values: np.ndarray, weight: Floats) -> Any:
         return fit_with(model, X, values, weight)

@@ -108,25 +108,7 @@ class LIRClassifier(_LIR, BinaryScoreClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.coupling = coupling
-        self.hidden_alpha = hidden_alpha
-        self.hidden_weight = hidden_weight
-        self.include_primary = include_primary
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
 
 class LIRRegressor(_LIR, ScoreRegressor):
@@ -177,22 +159,4 @@ class LIRRegressor(_LIR, ScoreRegressor):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.threshold = threshold
-        self.alpha = alpha
-        self.coupling = coupling
-        self.hidden_alpha = hidden_alpha
-        self.hidden_weight = hidden_weight
-        self.include_primary = include_primary
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())

@@ -83,32 +83,7 @@ class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.lir_coupling = lir_coupling
-        self.rpr_coupling = rpr_coupling
-        self.hidden_alpha = hidden_alpha
-        self.hidden_weight = hidden_weight
-        self.include_primary = include_primary
-        self.feature_columns = feature_columns
-        self.label_columns = label_columns
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.relationship_kernel = relationship_kernel
-        self.relationship_gamma = relationship_gamma
-        self.relationship_degree = relationship_degree
-        self.relationship_coef0 = relationship_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
     def _hidden_parts(
         self, data: TrainingData

@@ -67,21 +67,7 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.C = C
-        self.hidden_C = hidden_C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
     def _solve(self, problem: Problem) -> Fit:
         if problem.hidden is None:
@@ -104,6 +90,3 @@ class MarginTransferClassifier(TwoSpaceClassifier):
     def capabilities(self) -> Capabilities:
         grid: dict[str, Any] = {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
         return replace(super().capabilities(), grid=grid)
-
-    def _plain_loss(self) -> tuple[str, float]:
-        return "hinge", 1 / self.C

@@ -77,13 +77,7 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.alpha = alpha
-        self.coupling = coupling
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
     def _solve(self, problem: Problem) -> Fit:
         if not problem.cache:

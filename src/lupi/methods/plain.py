@@ -73,16 +73,7 @@ class PlainClassifier(_Plain, BinaryScoreClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.multi_class = multi_class
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
 
 class PlainRegressor(_Plain, ScoreRegressor):
@@ -131,16 +122,7 @@ class PlainRegressor(_Plain, ScoreRegressor):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.threshold = threshold
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
 
 def plain_like(estimator: Any, **others: Any) -> PlainClassifier | PlainRegressor:

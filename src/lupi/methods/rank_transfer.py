@@ -94,22 +94,7 @@ class RankTransferClassifier(TwoSpaceClassifier):
         max_iter: int = 1000,
         random_state: Any = 0,
     ) -> None:
-        self.C = C
-        self.hidden_C = hidden_C
-        self.max_pairs = max_pairs
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.ranking import rank
@@ -158,9 +143,6 @@ class RankTransferClassifier(TwoSpaceClassifier):
             "hidden_C": [0.001, 0.03, 1.0],
         }
         return replace(super().capabilities(), grid=grid)
-
-    def _plain_loss(self) -> tuple[str, float]:
-        return "hinge", 1 / self.C
 
 
 def _threshold(scores: Floats, y: Floats, weight: Floats) -> float:

@@ -94,22 +94,7 @@ class RPRClassifier(_RPR, BinaryScoreClassifier):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.coupling = coupling
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.relationship_kernel = relationship_kernel
-        self.relationship_gamma = relationship_gamma
-        self.relationship_degree = relationship_degree
-        self.relationship_coef0 = relationship_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())
 
 
 class RPRRegressor(_RPR, ScoreRegressor):
@@ -157,19 +142,4 @@ class RPRRegressor(_RPR, ScoreRegressor):
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.threshold = threshold
-        self.alpha = alpha
-        self.coupling = coupling
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.relationship_kernel = relationship_kernel
-        self.relationship_gamma = relationship_gamma
-        self.relationship_degree = relationship_degree
-        self.relationship_coef0 = relationship_coef0
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        self._store(locals())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from lupi.core.capabilities import Capabilities
-from lupi.core.parameters import NON_NEGATIVE, POSITIVE, Rule
+from lupi.core.parameters import NON_NEGATIVE, Rule
 from lupi.core.problem import Fit, Problem
 from lupi.methods.tied_svms import TiedSVMClassifier
 from lupi.methods.two_spaces import COSTS
@@ -51,7 +51,7 @@ class SVM2KClassifier(TiedSVMClassifier):
         The objective above, summed over the binary problems.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE, "cache_size": POSITIVE}
+    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE}
 
     def __init__(
         self,
@@ -75,24 +75,7 @@ class SVM2KClassifier(TiedSVMClassifier):
         cache_size: float = 200.0,
         random_state: Any = None,
     ) -> None:
-        self.C = C
-        self.hidden_C = hidden_C
-        self.coupling = coupling
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.random_state = random_state
+        self._store(locals())
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm2k import TubeLoss
@@ -108,6 +91,3 @@ class SVM2KClassifier(TiedSVMClassifier):
             "hidden_C": [0.1, 1.0],
         }
         return replace(super().capabilities(), grid=grid)
-
-    def _plain_loss(self) -> tuple[str, float]:
-        return "hinge", 1 / self.C

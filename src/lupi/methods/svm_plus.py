@@ -68,7 +68,6 @@ class SVMPlusClassifier(TiedSVMClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "loss": one_of("hinge", "squared_hinge"),
         "slack_penalty": NONE | POSITIVE,
-        "cache_size": POSITIVE,
     }
 
     def __init__(
@@ -93,24 +92,7 @@ class SVMPlusClassifier(TiedSVMClassifier):
         cache_size: float = 200.0,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.C = C
-        self.hidden_alpha = hidden_alpha
-        self.slack_penalty = slack_penalty
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.hidden_kernel = hidden_kernel
-        self.hidden_gamma = hidden_gamma
-        self.hidden_degree = hidden_degree
-        self.hidden_coef0 = hidden_coef0
-        self.multi_class = multi_class
-        self.hidden_transformer = hidden_transformer
-        self.tol = tol
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.random_state = random_state
+        self._store(locals())
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm_plus import SlackLoss

@@ -23,7 +23,7 @@ class TwoSpaceClassifier(BinaryScoreClassifier):
 
     def _plain_loss(self) -> tuple[str, float]:
         """The `loss` and `alpha` of the plain model that is left without hidden information."""
-        raise NotImplementedError
+        return "hinge", 1 / self.C
 
     def capabilities(self) -> Capabilities:
         shared = ("kernel", "gamma", "degree", "coef0", "multi_class", "tol")

@@ -82,7 +82,6 @@ class TwoStageClassifier(HiddenClassifier):
         "hidden_transformer_",
     )
     _rules: ClassVar[dict[str, Rule]] = {
-        "regressor": NONE | having("predict", "a regressor"),
         "classifier": NONE | having("predict", "a classifier"),
         "label_columns": one_of("auto") | COLUMNS,
         "hidden_classifier": NONE | having("predict_proba", "a classifier with predict_proba"),
@@ -107,20 +106,7 @@ class TwoStageClassifier(HiddenClassifier):
         hidden_transformer: Any = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.regressor = regressor
-        self.classifier = classifier
-        self.label_columns = label_columns
-        self.hidden_classifier = hidden_classifier
-        self.include_primary = include_primary
-        self.hidden_alpha = hidden_alpha
-        self.loss = loss
-        self.alpha = alpha
-        self.multi_class = multi_class
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_folds = n_folds
-        self.hidden_transformer = hidden_transformer
-        self.random_state = random_state
+        self._store(locals())
 
     def capabilities(self) -> Capabilities:
         grid: dict[str, Any] = {}

@@ -5,14 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch import Tensor, nn
 
-from lupi.core.parameters import BOOLEAN, FRACTION, POSITIVE, RULES, check_parameters, one_of
+from lupi.core.parameters import BOOLEAN, RULES, check_parameters, one_of
 from lupi.registry import CLASSIFICATION, REGRESSION
 
 _RULES = RULES | {
     "reduction": one_of("mean", "sum", "none"),
     "unbiased": BOOLEAN,
-    "imitation": FRACTION,
-    "temperature": POSITIVE,
     "task": one_of(CLASSIFICATION, REGRESSION),
 }
 # The U-centred estimator is undefined on fewer rows.

@@ -52,12 +52,9 @@ class _Network(HiddenEstimator):
         "loss": rule.NONE | rule.Rule("a function of the output and the target", callable),
         "method": rule.one_of("lir", "rpr", "distillation", "tram"),
         "coupling": rule.NONE | rule.NON_NEGATIVE,
-        "imitation": rule.FRACTION,
-        "temperature": rule.POSITIVE,
         "learning_rate": rule.POSITIVE,
         "weight_decay": rule.NON_NEGATIVE,
         "batch_size": rule.COUNT,
-        "n_iter_no_change": rule.COUNT,
         "validation_fraction": rule.NONE
         | rule.number("a number above 0 and at most 0.5", lambda value: 0 < value <= 0.5),
         "device": rule.Rule("a device", lambda value: isinstance(value, str | torch.device)),
@@ -85,24 +82,7 @@ class _Network(HiddenEstimator):
         device: Any = "cpu",
         random_state: Any = 0,
     ) -> None:
-        self.module = module
-        self.hidden_module = hidden_module
-        self.loss = loss
-        self.method = method
-        self.coupling = coupling
-        self.hidden_weight = hidden_weight
-        self.imitation = imitation
-        self.temperature = temperature
-        self.use_hidden = use_hidden
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.hidden_transformer = hidden_transformer
-        self.device = device
-        self.random_state = random_state
+        self._store(locals())
 
     def fit(
         self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None, groups: Any = None
