@@ -1,6 +1,5 @@
 """The files of every format keep opening, whole and with the same predictions."""
 
-import dataclasses
 import json
 import zipfile
 from copy import deepcopy
@@ -144,9 +143,3 @@ def test_every_estimator_and_part_is_in_a_saved_model():
 def test_files_hold_every_documented_attribute(name):
     cls = getattr(lupi, name)
     assert set(documented_attributes(cls)) <= set(saved_attributes(cls)), ADVICE
-
-
-@pytest.mark.parametrize("name", PARTS)
-def test_the_schema_lists_every_field_of_a_part(name):
-    part = PARTS[name]
-    assert {field.name for field in dataclasses.fields(part.cls)} == set(part.fields), ADVICE

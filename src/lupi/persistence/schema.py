@@ -1,4 +1,4 @@
-"""Format 3: the records that a model file may hold, field by field.
+"""Format 3: the records that a model file may hold, each with the fields of its dataclass.
 
 Loading builds nothing that is not listed here. The names are written into files, so once a format
 is released they are kept for ever, and a change needs a new format with a reader of the old one.
@@ -7,9 +7,10 @@ is released they are kept for ever, and a change needs a new format with a reade
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from inspect import signature
-from typing import Any, get_type_hints
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -17,12 +18,21 @@ from lupi.columns.column import kinds
 from lupi.columns.schema import Schema
 from lupi.images.backbone import Backbone
 from lupi.persistence.contents import holds_hidden_values
-from lupi.persistence.hidden import HIDDEN_PARTS
 from lupi.persistence.values import ForeignValue, Record, UnknownName
 from lupi.predictors import links, terms
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.encoder import Encoder
+from lupi.predictors.hidden.bags import BagLayout
+from lupi.predictors.hidden.fields import EdgeTables
+from lupi.predictors.hidden.graphs import Loopy
+from lupi.predictors.hidden.learners import LearnerScores, RatedLearner, SiteTree, WeightScores
+from lupi.predictors.hidden.model import HiddenSum
+from lupi.predictors.hidden.parts import Sampler
+from lupi.predictors.hidden.prior import Prior
+from lupi.predictors.hidden.sentences import TokenLayout
+from lupi.predictors.hidden.table import HiddenColumn, TableLayout
+from lupi.predictors.hidden.tagging import Decoded, Tagging
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.stages import Probabilities
@@ -33,76 +43,60 @@ FORMAT_VERSION = 3
 # The value of an attribute that a model does not have, as a kernel model has no `coef_`.
 ABSENT = Record("absent", {})
 
-_NONE, _ARRAY, _NUMBER = type(None), np.ndarray, float | int
-_MATRIX = object  # Dense or sparse. SciPy is slow to import, and `_try_out` shows a wrong one.
-_TERM: Any = Callable
-_KERNEL_TERM = {"kernel": Kernel, "support": _MATRIX, "dual_coef": _ARRAY, "scales": _ARRAY | _NONE}
-
-
-@dataclass(frozen=True)
-class Part:
-    """A class, and the type of each field of its constructor."""
-
-    cls: type
-    fields: dict[str, Any]
-
-
-PARTS = {
-    "predictor": Part(
-        Predictor,
-        {
-            "scores": _TERM,
-            "link": links.Link,
-            "encoder": Encoder | _NONE,
-            "classes": _ARRAY | _NONE,
-            "n_columns": int | _NONE,
-            "names": tuple | _NONE,
-        },
-    ),
-    "schema": Part(Schema, {"n_columns": int, "names": tuple | _NONE, "special": dict}),
-    "encoder": Part(
-        Encoder,
-        {"schema": Schema, "mean": _ARRAY, "scale": _ARRAY, "centred": bool, "flag": _NUMBER}
-        | dict.fromkeys(("tails", "weights", "flagged"), _ARRAY | _NONE),
-    ),
-    "backbone": Part(Backbone, get_type_hints(Backbone)),
-    "linear": Part(terms.Linear, {"coef": _ARRAY, "intercept": _ARRAY}),
-    "constant": Part(terms.Constant, {"values": _ARRAY}),
-    "kernel": Part(Kernel, {"function": str, "gamma": _NUMBER, "degree": int, "coef0": _NUMBER}),
-    "kernel_term": Part(terms.KernelTerm, _KERNEL_TERM),
-    "landmark_term": Part(terms.LandmarkTerm, _KERNEL_TERM),
-    "trees": Part(
-        Trees,
-        dict.fromkeys(("roots", "feature", "threshold", "children", "leaves", "weights"), _ARRAY),
-    ),
-    "sum": Part(terms.Sum, {"terms": tuple}),
-    "chain": Part(terms.Chain, {"steps": tuple}),
-    "beside": Part(terms.Beside, {"term": _TERM}),
-    "probabilities": Part(Probabilities, {"term": _TERM, "link": links.Link}),
-    "identity": Part(links.Identity, {}),
-    "conformal": Part(
-        Conformal,
-        dict.fromkeys(("residuals", "knots", "spreads"), _ARRAY)
-        | dict.fromkeys(("mean_error", "low", "high"), _NUMBER),
-    ),
-    "softmax": Part(links.Softmax, {}),
-    "binary_scores": Part(
-        links.BinaryScores, {"n_classes": int, "strategy": str, "log_odds": bool}
-    ),
-    "tempered": Part(links.Tempered, {"link": links.Link, "temperature": _NUMBER}),
-    "cutoff": Part(
-        Cutoff, {"link": links.Link, "n_classes": int, "positive": int, "cutoff": _NUMBER}
-    ),
-    "some_classes": Part(
-        links.SomeClasses, {"link": links.Link, "positions": _ARRAY, "n_classes": int}
-    ),
-    **{name: Part(*part) for name, part in HIDDEN_PARTS.items()},
+PARTS: dict[str, type] = {
+    "predictor": Predictor,
+    "schema": Schema,
+    "encoder": Encoder,
+    "backbone": Backbone,
+    "linear": terms.Linear,
+    "constant": terms.Constant,
+    "kernel": Kernel,
+    "kernel_term": terms.KernelTerm,
+    "landmark_term": terms.LandmarkTerm,
+    "trees": Trees,
+    "sum": terms.Sum,
+    "chain": terms.Chain,
+    "beside": terms.Beside,
+    "probabilities": Probabilities,
+    "identity": links.Identity,
+    "conformal": Conformal,
+    "softmax": links.Softmax,
+    "binary_scores": links.BinaryScores,
+    "tempered": links.Tempered,
+    "cutoff": Cutoff,
+    "some_classes": links.SomeClasses,
+    # The models that sum over a hidden variable.
+    "hidden_sum": HiddenSum,
+    "ties": EdgeTables,
+    "loopy": Loopy,
+    "sampler": Sampler,
+    "prior": Prior,
+    "weight_scores": WeightScores,
+    "learner_scores": LearnerScores,
+    "site_tree": SiteTree,
+    "rated_learner": RatedLearner,
+    "table_layout": TableLayout,
+    "hidden_column": HiddenColumn,
+    "bag_layout": BagLayout,
+    "token_layout": TokenLayout,
+    "tagging": Tagging,
+    "decoded": Decoded,
 }
 
 
-def _column_part(kind: Any) -> Part:
-    types = get_type_hints(kind)
-    return Part(kind, {field.name: types[field.name] for field in dataclasses.fields(kind)})
+@cache
+def _field_types(part: Any) -> dict[str, Any]:
+    annotations = get_type_hints(part)
+    return {field.name: _classes(annotations[field.name]) for field in dataclasses.fields(part)}
+
+
+def _classes(annotation: Any) -> Any:
+    """An annotation as `isinstance` takes it. `_try_out` shows a wrong value where that is Any."""
+    if (origin := get_origin(annotation)) in (Union, UnionType):
+        return tuple(map(_classes, get_args(annotation)))
+    if inner := origin or getattr(annotation, "__value__", None):  # An alias, such as NDArray.
+        return _classes(inner)
+    return {Any: object, float: (float, int)}.get(annotation, annotation)
 
 
 class FieldError(ValueError):
@@ -122,9 +116,9 @@ class Records:
     find_class: Callable[[str], Any]
 
     @cached_property
-    def _parts(self) -> dict[str, Part]:
-        """With a record for each kind of column, whose fields are those of its dataclass."""
-        return PARTS | {f"{name} column": _column_part(kind) for name, kind in kinds().items()}
+    def _parts(self) -> dict[str, type]:
+        """With a record for each kind of column."""
+        return PARTS | {f"{name} column": kind for name, kind in kinds().items()}
 
     def is_estimator(self, value: Any) -> bool:
         """Of exactly one of our classes. The code of a subclass would be lost."""
@@ -132,8 +126,8 @@ class Records:
 
     def describe(self, value: Any) -> Record:
         for name, part in self._parts.items():
-            if type(value) is part.cls:
-                return Record(name, {field: getattr(value, field) for field in part.fields})
+            if type(value) is part:
+                return Record(name, {field: getattr(value, field) for field in _field_types(part)})
         if not self.is_estimator(value):
             raise ForeignValue(value)
         fitted = hasattr(value, "predictor_")
@@ -167,8 +161,8 @@ class Records:
             if value.name not in self._parts:
                 raise UnknownName(value.name)
             part, fields = self._parts[value.name], built(value.fields)
-            _check_fields(value.name, fields, part.fields)
-            return part.cls(**fields)
+            _check_fields(value.name, fields, _field_types(part))
+            return part(**fields)
 
         return built(value)
 
@@ -188,7 +182,7 @@ class Records:
         return model
 
     def _estimator(self, fields: dict[str, Any], earlier_format: bool) -> Any:
-        types = {"parameters": dict, "attributes": dict, "predictor": Predictor | _NONE}
+        types = {"parameters": dict, "attributes": dict, "predictor": Predictor | None}
         _check_fields("estimator", fields, {"class": str} | types)
         name, parameters, attributes = fields["class"], fields["parameters"], fields["attributes"]
         if (cls := self.find_class(name)) is None:
