@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.linear_model import RidgeClassifier
@@ -9,6 +10,7 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from lupi.cells.options import FrameOptions
 from lupi.core.data import TrainingData
 from lupi.experiments import expressions, plots, published
 from lupi.experiments.study import Study
@@ -76,10 +78,14 @@ def test_a_class_of_one_subject_is_named():
 
 
 def test_a_larger_share_of_columns_keeps_those_of_a_smaller(study):
-    kept = [
-        set(expressions.keep_hidden_columns(study.data, np.random.default_rng(0), share).hidden)
+    named = pd.DataFrame(study.data.hidden).add_prefix("unit")
+    data = replace(study.data, hidden=named).read(FrameOptions())
+    parts = [
+        expressions.keep_hidden_columns(data, np.random.default_rng(0), share)
         for share in (0.01, 0.2, 0.6)
     ]
+    assert all(part.hidden_schema.names == tuple(part.hidden) for part in parts)
+    kept = [set(part.hidden) for part in parts]
     assert list(map(len, kept)) == [1, 3, 10]
     assert kept[0] < kept[1] < kept[2]
 

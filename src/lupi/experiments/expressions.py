@@ -18,7 +18,7 @@ from lupi.experiments.datasets.ckplus import ACTION_UNITS, EMOTIONS, read_ckplus
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction, warning_notes
 from lupi.experiments.significance import against
 from lupi.experiments.study import INNER_FOLDS, SVM_PLUS_GRID, Study, split_records
-from lupi.messages import Doubt, warn
+from lupi.messages import Doubt, quoted, warn
 from lupi.methods.lir import LIRClassifier
 from lupi.methods.lir_rpr import LIRRPRClassifier
 from lupi.methods.multi_task import MultiTaskClassifier
@@ -112,9 +112,8 @@ def subject_splits(study: Study, percent: int, repeats: int, seed: int) -> list[
             unit = "rows" if data.groups is None else "groups"
             raise ValueError(
                 f"No split with {percent}% of the {count} {unit} in training has every class on "
-                "both sides. The class "
-                f"{data.target.classes.tolist()[np.argmin(spread)]!r} is in only "
-                f"{min(spread)} of them."
+                f"both sides. The class {quoted(data.target.classes[np.argmin(spread)])} is in "
+                f"only {min(spread)} of them."
             )
         splits.append((np.flatnonzero(trains), np.flatnonzero(~trains)))
     return splits
@@ -122,9 +121,9 @@ def subject_splits(study: Study, percent: int, repeats: int, seed: int) -> list[
 
 def keep_hidden_columns(data: TrainingData, rng: np.random.Generator, share: float) -> TrainingData:
     """Drop all but a random `share` of the hidden columns. A larger share keeps a smaller one's."""
-    hidden = pd.DataFrame(data.hidden)
-    kept = rng.permutation(hidden.shape[1])[: max(1, round(share * hidden.shape[1]))]
-    return replace(data, hidden=hidden.iloc[:, np.sort(kept)])
+    width = data.hidden.shape[1]
+    kept = rng.permutation(width)[: max(1, round(share * width))]
+    return data.with_hidden_columns(sorted(kept.tolist()))
 
 
 def reproduce_expressions(
