@@ -17,15 +17,15 @@ def earlier(tmp_path):
 
 
 def write(path, text, then_raise=None):
-    with atomic_write(path, "w") as file:
-        file.write(text)
+    with atomic_write(path) as file:
+        file.write(text.encode())
         if then_raise:
             raise then_raise
 
 
 def test_the_file_changes_only_when_the_block_ends(earlier):
-    with atomic_write(earlier, "w") as file:
-        file.write("né\r\n")
+    with atomic_write(earlier) as file:
+        file.write("né\r\n".encode())
         file.flush()
         assert earlier.read_text() == "earlier"
     assert earlier.read_bytes() == "né\r\n".encode()

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO
 
 MODEL, ONNX, PAGE, TEXT = "a model", "an ONNX model", "a web page", "text or a table"
 WORKBOOK, PARQUET, GZIP = "a workbook or archive", "a Parquet table", "a gzip file"
@@ -46,19 +46,16 @@ def check_writable(path: str | os.PathLike[str], kind: str | None = None) -> Non
 
 
 @contextmanager
-def atomic_write(
-    path: str | os.PathLike[str], mode: Literal["w", "wb"] = "wb", *, encoding: str = "utf-8"
-) -> Iterator[IO[Any]]:
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Open a new file that takes the place of `path` only if the block ends without an exception.
 
-    It never replaces a file of another kind, such as a table with a model. Line ends are written
-    as given. A replaced file keeps its permissions, and a symbolic link keeps pointing at it. A
-    pipe or a device cannot be replaced, so it is written directly.
+    It never replaces a file of another kind, such as a table with a model. A replaced file keeps
+    its permissions, and a symbolic link keeps pointing at it. A pipe or a device cannot be
+    replaced, so it is written directly.
     """
     check_writable(path)
-    text: dict[str, Any] = {"encoding": encoding, "newline": ""} if mode == "w" else {}
     if _is_stream(path):
-        with open(path, mode, **text) as file:
+        with open(path, "wb") as file:
             yield file
         return
 
@@ -66,7 +63,7 @@ def atomic_write(
     # Not tempfile: its files are private to their owner, whatever the umask says.
     draft = target.with_name(f".lupi-{secrets.token_hex(8)}.tmp")
     try:
-        with open(draft, mode.replace("w", "x"), **text) as file:
+        with open(draft, "xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file

@@ -118,3 +118,8 @@ def closest(name: str, names: Iterable[str]) -> str | None:
     by_folded = {other.casefold(): other for other in names}
     close = get_close_matches(name.casefold(), by_folded, n=1)
     return by_folded[close[0]] if close else None
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """A sentence about the `closest` name, with a space before it, or nothing."""
+    return f" Did you mean {quoted(near)}?" if (near := closest(name, names)) else ""

@@ -18,10 +18,9 @@ def documents(n_sentences, seed):
 
 
 def test_entities():
-    corpus, calls = Corpus(documents(80, 0), documents(30, 1), documents(60, 2)), []
+    corpus = Corpus(documents(80, 0), documents(30, 1), documents(60, 2))
     sizes = {"n_tagged": 30, "n_untagged": 40, "seeds": [7]}
-    table = run_entities(corpus, **sizes, progress=lambda *counts: calls.append(counts))
-    assert calls == [(0, 1), (1, 1)]
+    table = run_entities(corpus, **sizes)
     assert len(table) == len(table[KEYS].drop_duplicates()) == 20
     score = table.set_index(KEYS)["score"][7]["normalized"]
     assert score["method", "yes"] > score["method", "no"] + 3
@@ -43,7 +42,7 @@ def test_a_small_corpus_without_development_documents():
 def test_objects():
     bags, y, flags = make_bags(45, sizes=(16, 17))
     bags = [bag + 3 * np.eye(4)[label] for bag, label in zip(bags, y, strict=True)]
-    table = run_objects(bags, np.array(list("abc"))[y], flags, classes=["a", "c"], seeds=[0])
+    table = run_objects(bags, np.array(list("abc"))[y], flags, seeds=[0])
     assert len(table) == len(table[KEYS].drop_duplicates()) == 20
     assert table["score"].median() > 80
 
@@ -58,14 +57,6 @@ def test_the_papers_updates_can_be_chosen():
     assert (parallel["log_loss"] != sequential["log_loss"]).all()
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"classes": [0, 5]}, "no class 5"),
-        ({"annotated": 0}, "annotated must be above 0"),
-        ({"seeds": []}, "seeds is empty"),
-    ],
-)
-def test_bad_settings(settings, message):
-    with pytest.raises(ValueError, match=message):
-        run_objects(*make_bags(30), **settings)
+def test_a_class_of_too_few_images_is_named():
+    with pytest.raises(ValueError, match="images; at least 5 are needed"):
+        run_objects(*make_bags(9))

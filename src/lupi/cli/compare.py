@@ -146,8 +146,4 @@ def show_comparison(
     else:
         console.show("\n" + result.to_text(warnings=False, fit_command=fit_command))
     if report:
-        command = shlex.join(["lupi", *context.obj])
-        page = result.to_html(
-            source=source, notices=console.page_notices, command=command, fit_command=fit_command
-        )
-        console.write_report(report, page)
+        console.write_report(context, report, result, source=source, fit_command=fit_command)

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TextIO
+
+from typer import Context
 
 from lupi.atomic import atomic_write, check_writable
 from lupi.cli.flags import worded
@@ -156,10 +159,10 @@ def _explained(error: Exception) -> str:
 @contextmanager
 def progress(
     description: str, unit: str = "", *, beside_results: bool = False
-) -> Iterator[Callable[[int, int | None], None]]:
-    """Yields `advance(done, total)`. Without a total, the bar only shows that work goes on."""
+) -> Iterator[Callable[[int], None]]:
+    """A bar that shows that work goes on. Yields what to call with the `unit`s done so far."""
     if not sys.stderr.isatty() or (beside_results and sys.stdout.isatty()):
-        yield lambda done, total: None
+        yield lambda done: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -175,12 +178,7 @@ def progress(
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     with showing(bar):
         task = bar.add_task("", total=None)
-
-        def advance(done: int, total: int | None) -> None:
-            count = f"{done:,}/{total:,}" if total else f"{done:,}"
-            bar.update(task, completed=done, total=total, description=f"{count} {unit}".strip())
-
-        yield advance
+        yield lambda done: bar.update(task, description=f"{done:,} {unit}")
 
 
 def workers(scheduler: str | None) -> AbstractContextManager[None]:
@@ -191,7 +189,21 @@ def workers(scheduler: str | None) -> AbstractContextManager[None]:
     return on_cluster(scheduler)
 
 
-def write_report(path: Path, page: str) -> None:
+def show_result(
+    context: Context, result: Any, model: Path, report: Path | None, json: bool
+) -> None:
+    """Print an evaluation or an explanation, and write its report."""
+    if json:
+        show_json(result.to_dict() | {"model": str(model), "notices": notices})
+    else:
+        show(result.to_text())
+    if report:
+        write_report(context, report, result, model=str(model))
+
+
+def write_report(context: Context, path: Path, result: Any, **about: Any) -> None:
+    command = shlex.join(["lupi", *context.obj])
+    page = result.to_html(notices=page_notices, command=command, **about)
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))  # A file name need not be valid Unicode.
     tell(f"\nWrote the report to {path}.")

@@ -8,7 +8,6 @@ import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
-from lupi.cli.models import show_result
 
 
 @options.reads_tables
@@ -77,4 +76,4 @@ def evaluate(
             n_jobs=jobs,
             **reading,
         )
-    show_result(context, result, model, report, json)
+    console.show_result(context, result, model, report, json)

@@ -10,7 +10,6 @@ import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.compare import Report
-from lupi.cli.models import show_result
 
 
 @options.reads_tables
@@ -26,12 +25,7 @@ def explain(
     positive: options.PositiveOfModel = None,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write each row's contributions, in any form that predict writes.",
-        ),
+        options.output("Write each row's contributions, in any form that predict writes."),
     ] = None,
     keep: options.Keep = None,
     excel: options.Excel = None,
@@ -74,7 +68,7 @@ def explain(
     )
     if output:
         write_table([result.to_arrow()], output, excel=excel)
-    show_result(context, result, model, report, json)
+    console.show_result(context, result, model, report, json)
     if output:
         console.tell(
             f"Wrote the contributions in {counted(len(result.values), 'row')} to {output}."

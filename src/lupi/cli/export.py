@@ -10,9 +10,7 @@ from lupi.cli import console, options
 
 def export(
     model: options.Model,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
-    ],
+    output: Annotated[Path, options.output("The ONNX file to write.")],
     interval: Annotated[
         float | None,
         Option(metavar="LEVEL", help="For a number, the level of lower and upper. [default: 0.9]"),

@@ -1,7 +1,6 @@
 """`lupi fit`."""
 
 import ast
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,9 +22,7 @@ def fit(
     data: options.Data,
     roles: options.Keywords,
     reading: options.Keywords,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
-    ],
+    output: Annotated[Path, options.output("The model file to write.")],
     method: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "auto",
     param: Annotated[
         list[str] | None,
@@ -123,11 +120,7 @@ def fit(
         facts["evaluation"] = card.evaluation.to_dict()
         if not json:
             console.show("\n" + card.evaluation.to_text())
-        command = shlex.join(["lupi", *context.obj])
-        page = card.in_terms_of(flag).to_html(
-            model=str(output), notices=console.page_notices, command=command
-        )
-        console.write_report(report, page)
+        console.write_report(context, report, card.in_terms_of(flag), model=str(output))
     if json:
         console.show_json(facts)
 

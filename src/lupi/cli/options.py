@@ -16,6 +16,10 @@ def _text(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
+def output(help: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", help=help)
+
+
 def _some_jobs(jobs: int) -> int:
     if jobs == 0:
         raise ValueError("--jobs takes a number of cores, or -1 for all of them.")

@@ -17,12 +17,9 @@ def predict(
     reading: options.Keywords,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .csv, .tsv, .csv.gz, .xlsx, .parquet, .json or .jsonl file. "
-            "[default: standard output]",
+        options.output(
+            "A .csv, .tsv, .csv.gz, .xlsx, .parquet, .json or .jsonl file. "
+            "[default: standard output]"
         ),
     ] = None,
     keep: options.Keep = None,
@@ -71,7 +68,7 @@ def predict(
             interval=interval,
         ):
             done += len(batch)
-            advance(done, None)
+            advance(done)
             yield batch
 
     with console.progress("Predicting", "rows", beside_results=output is None) as advance:

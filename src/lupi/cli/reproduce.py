@@ -135,7 +135,7 @@ def reproduce(
                 images = table or animals.read_study(path, scores)
             result = animals.reproduce_animals(images, **common)
         else:
-            with console.progress("Fitting") as common["progress"]:
+            with console.progress("Fitting"):
                 result = (
                     boosting_reports.reproduce_entities(path, **common)
                     if protocol is Protocol.ENTITIES

@@ -19,12 +19,7 @@ def select(
     count: Annotated[int, Option(min=1, metavar="N", help="How many rows to choose.")] = 20,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A table of a form that `lupi predict` writes. [default: standard output]",
-        ),
+        options.output("A table of a form that `lupi predict` writes. [default: standard output]"),
     ] = None,
     excel: options.Excel = None,
 ) -> None:

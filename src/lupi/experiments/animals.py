@@ -15,6 +15,7 @@ from lupi.experiments.datasets.awa import TEST_CLASSES, read_awa
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction, warning_notes
 from lupi.experiments.significance import LEVEL, against
 from lupi.experiments.study import INNER_FOLDS, SVM_PLUS_GRID, Study, split_records
+from lupi.messages import quoted
 from lupi.methods.lir import LIRClassifier
 from lupi.methods.plain import PlainClassifier
 from lupi.methods.rank_transfer import RankTransferClassifier
@@ -75,7 +76,7 @@ def pair_split(
             raise ValueError(
                 f"The protocol trains on {TRAINING_ROWS} rows of each class and tests on others"
                 f"{outside}. That leaves none of the {len(rows)} rows of "
-                f"{data.target.classes.tolist()[code]!r} to test on."
+                f"{quoted(data.target.classes[code])} to test on."
             )
     return np.sort(train), np.sort(np.concatenate([rows[:test_rows] for rows in left]))
 

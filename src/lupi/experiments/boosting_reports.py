@@ -1,6 +1,6 @@
 """Haffari et al.'s two protocols, objects and entities: from their data to their tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +15,6 @@ from lupi.experiments.entities import run_entities
 from lupi.experiments.objects import run_objects
 from lupi.experiments.reproduction import NOT_ORIGINAL, Reproduction
 from lupi.experiments.significance import one_tailed_p
-
-Progress = Callable[[int, int], None]
 
 PUBLISHED_CLASSES = ("Faces", "Motorbikes", "airplanes", "car_side")
 _PUBLISHED_IMAGES = 1000
@@ -36,21 +34,12 @@ def reproduce_objects(
     repeats: int = 5,
     seed: int = 0,
     n_jobs: int | None = None,
-    progress: Progress | None = None,
 ) -> Reproduction:
     """From a Caltech-101 folder, by default on the paper's classes, or from a file of bags."""
     bags, original = read_objects(path, classes, seed)
     seeds = range(seed, seed + repeats)
-    runs = run_objects(
-        list(bags.patches),
-        bags.y,
-        list(bags.foreground),
-        solver=solver,
-        max_iter=max_iter,
-        seeds=seeds,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    images = list(bags.patches), bags.y, list(bags.foreground)
+    runs = run_objects(*images, solver=solver, max_iter=max_iter, seeds=seeds, n_jobs=n_jobs)
     description = (
         f"Objects: {len(bags.y):,} images of {len(set(bags.y))} classes, with foreground flags on "
         "30% of the training images. Accuracy"
@@ -80,14 +69,11 @@ def reproduce_entities(
     repeats: int = 5,
     seed: int = 0,
     n_jobs: int | None = None,
-    progress: Progress | None = None,
 ) -> Reproduction:
     """From a folder in the layout of CoNLL-2003."""
     corpus = read_conll(path)
     seeds = range(seed, seed + repeats)
-    runs = run_entities(
-        corpus, solver=solver, max_iter=max_iter, seeds=seeds, n_jobs=n_jobs, progress=progress
-    )
+    runs = run_entities(corpus, solver=solver, max_iter=max_iter, seeds=seeds, n_jobs=n_jobs)
     description = (
         f"Entities: training sentences drawn from {sum(map(len, corpus.train)):,}, some with "
         "part-of-speech tags and some without. Exact-span F1"

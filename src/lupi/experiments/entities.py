@@ -1,6 +1,6 @@
 """The named-entity experiment of Haffari et al. (2008): parts of speech as hidden information."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 
@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from lupi.boosting.tagger import SequenceTagger
 from lupi.experiments.datasets.conll import Corpus, Document, Sentence
-from lupi.experiments.incomplete import Examples, Progress, Record, compare_models, run_seeds
+from lupi.experiments.incomplete import Examples, Record, compare_models, run_seeds
 from lupi.messages import Doubt, warn
 
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
@@ -23,18 +23,15 @@ def run_entities(
     n_untagged: int = 6000,
     solver: str = "lbfgs",
     max_iter: int = 1000,
-    seeds: Iterable[int] = range(5),
+    seeds: Sequence[int] = range(5),
     n_jobs: int | None = None,
-    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Span F1 and losses on the test documents, for each seed, model, method and test condition.
 
     A seed draws the training sentences, and those among them that keep their tags. Settings are
     chosen by F1 on the development documents; a corpus without any lends the last tenth of its
-    training documents. `progress(done, total)` counts seeds.
+    training documents.
     """
-    if n_tagged < 1 or n_untagged < 0:
-        raise ValueError("n_tagged must be at least 1, and n_untagged at least 0.")
     pool, held_out = _split(corpus)
     if len(pool) < (wanted := n_tagged + n_untagged):
         n_tagged = max(1, n_tagged * len(pool) // wanted)
@@ -48,7 +45,7 @@ def run_entities(
     test = _rows(_sentences(corpus.test))
     tagger = SequenceTagger(hidden_alpha=0.3, tol=1e-2, solver=solver, max_iter=max_iter)
     run = partial(_run, tagger, pool, _rows(held_out), test, n_tagged, n_untagged)
-    return run_seeds(run, seeds, n_jobs, progress)
+    return run_seeds(run, seeds, n_jobs)
 
 
 def _split(corpus: Corpus) -> tuple[list[Sentence], list[Sentence]]:

@@ -1,16 +1,16 @@
 """What the two experiments of Haffari et al. share: the models, the baselines and their tuning."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 from lupi.boosting.base import BASELINES
+from lupi.model_selection.parallel import run_tasks
 
-Progress = Callable[[int, int], object]
 Record = dict[str, Any]
 
 
@@ -21,22 +21,11 @@ class Examples(NamedTuple):
 
 
 def run_seeds(
-    run: Callable[[int], list[Record]],
-    seeds: Iterable[int],
-    n_jobs: int | None,
-    progress: Progress | None,
+    run: Callable[[int], list[Record]], seeds: Sequence[int], n_jobs: int | None
 ) -> pd.DataFrame:
-    seeds = list(seeds)
-    if not seeds:
-        raise ValueError("seeds is empty: give at least one.")
-    report = progress or (lambda done, total: None)
-    report(0, len(seeds))
-    records = []
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(map(delayed(run), seeds))
-    for done, (seed, result) in enumerate(zip(seeds, results, strict=True), start=1):
-        records += [{"seed": seed, **record} for record in result]
-        report(done, len(seeds))
-    return pd.DataFrame(records)
+    results = run_tasks([partial(run, seed) for seed in seeds], n_jobs, None)
+    pairs = zip(seeds, results, strict=True)
+    return pd.DataFrame({"seed": seed, **record} for seed, result in pairs for record in result)
 
 
 def compare_models(

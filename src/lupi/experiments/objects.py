@@ -1,6 +1,7 @@
 """The object experiment of Haffari et al. (2008): foreground outlines as hidden information."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from math import isqrt
 from typing import Any
@@ -15,10 +16,12 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from lupi.boosting.bags import BagBoostingClassifier
-from lupi.experiments.incomplete import Examples, Progress, Record, compare_models, run_seeds
+from lupi.experiments.incomplete import Examples, Record, compare_models, run_seeds
+from lupi.messages import quoted
 
 _ALPHAS = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)
 _TRAIN, _HELD_OUT = 0.5, 0.2  # shares of each class; the rest is the test set
+_ANNOTATED = 0.3  # of the training images
 _MIN_IMAGES = 5
 _N_WORDS, _WORDS_A_PATCH = 400, 5
 _POSITION_WEIGHT = 4.0  # of a coordinate from -1 to 1, beside standardized descriptors
@@ -29,52 +32,33 @@ def run_objects(
     y: Any,
     foreground: Sequence[Any],
     *,
-    classes: Sequence[Any] | None = None,
-    annotated: float = 0.3,
     solver: str = "lbfgs",
     max_iter: int = 1000,
-    seeds: Iterable[int] = range(5),
+    seeds: Sequence[int] = range(5),
     n_jobs: int | None = None,
-    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Accuracy and losses on test images, for each seed, model, method and test condition.
 
     A bag holds the descriptors of a square grid of patches, row by row. A seed splits each class
-    into 50% to train, 20% to choose settings by log-loss and 30% to test, and leaves the share
-    `annotated` of the training images their `foreground` flags. Every model sees a patch as its
-    nearest visual words, learned from the training images. `progress(done, total)` counts seeds.
+    into 50% to train, 20% to choose settings by log-loss and 30% to test, and leaves 30% of the
+    training images their `foreground` flags. Every model sees a patch as its nearest visual words,
+    learned from the training images.
     """
     y = np.asarray(y)
-    if not len(bags) == len(y) == len(foreground):
-        raise ValueError(
-            f"There are {len(bags)} bags, {len(y)} labels and {len(foreground)} lists of flags."
-        )
-    if not 0 < annotated <= 1:
-        raise ValueError(f"annotated must be above 0 and at most 1, not {annotated!r}.")
-    kept = _select(y, classes)
-    chosen = Examples([bags[i] for i in kept], y[kept], [foreground[i] for i in kept])
-    model = BagBoostingClassifier(pooling="mean", tol=1e-3, solver=solver, max_iter=max_iter)
-    return run_seeds(partial(_run, model, chosen, annotated), seeds, n_jobs, progress)
-
-
-def _select(y: np.ndarray, classes: Sequence[Any] | None) -> np.ndarray:
-    present = np.unique(y).tolist()
-    classes = present if classes is None else classes
-    for name in classes:
-        if name not in present:
-            raise ValueError(f"There is no class {name!r}. The classes are {present}.")
-        if (count := np.sum(y == name)) < _MIN_IMAGES:
+    for name, count in Counter(y.tolist()).items():
+        if count < _MIN_IMAGES:
             raise ValueError(
-                f"Class {name!r} has {count} images; at least {_MIN_IMAGES} are needed."
+                f"Class {quoted(name)} has {count} images; at least {_MIN_IMAGES} are needed."
             )
-    return np.flatnonzero(np.isin(y, classes))
+    model = BagBoostingClassifier(pooling="mean", tol=1e-3, solver=solver, max_iter=max_iter)
+    return run_seeds(partial(_run, model, Examples(bags, y, foreground)), seeds, n_jobs)
 
 
 def split_images(
-    bags: Sequence[Any], y: np.ndarray, flags: Sequence[Any], annotated: float, seed: int
+    bags: Sequence[Any], y: np.ndarray, flags: Sequence[Any], seed: int
 ) -> list[Examples]:
     """The training, held-out and test images, as visual words."""
-    flagged, unflagged, held_out, test = _split(y, annotated, np.random.default_rng(seed))
+    flagged, unflagged, held_out, test = _split(y, np.random.default_rng(seed))
     train = np.concatenate([flagged, unflagged])
     words = _visual_words(bags, train, seed)
     return [
@@ -85,23 +69,23 @@ def split_images(
     ]
 
 
-def _run(model: Any, images: Examples, annotated: float, seed: int) -> list[Record]:
+def _run(model: Any, images: Examples, seed: int) -> list[Record]:
     return compare_models(
         clone(model).set_params(random_state=seed),
-        *split_images(*images, annotated, seed),
+        *split_images(*images, seed),
         alphas=_ALPHAS,
         merit=lambda model, rows: -model._held_out_losses(*rows)["log_loss"],
         score=lambda model, rows: np.mean(model.predict(rows.X, rows.hidden) == rows.y),
     )
 
 
-def _split(y: np.ndarray, annotated: float, random: np.random.Generator) -> list[np.ndarray]:
+def _split(y: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
     """Training images with flags and without, held-out images, and test images."""
     pieces = []
     for name in np.unique(y):
         members = random.permutation(np.flatnonzero(y == name))
         n_train = round(_TRAIN * len(members))
-        n_flagged = max(1, round(annotated * n_train))
+        n_flagged = max(1, round(_ANNOTATED * n_train))
         pieces.append(
             np.split(members, [n_flagged, n_train, n_train + round(_HELD_OUT * len(members))])
         )

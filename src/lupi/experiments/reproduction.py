@@ -48,8 +48,8 @@ class Reproduction:
     def write(self, folder: Path) -> None:
         """Write the text, a CSV file for each table and a picture for each plot."""
         folder.mkdir(exist_ok=True)
-        with atomic_write(folder / f"{self.protocol}.txt", "w") as file:
-            file.write(f"{self}\n")
+        with atomic_write(folder / f"{self.protocol}.txt") as file:
+            file.write(f"{self}\n".encode())
         for name, table in self.tables.items():
             cells = table.astype(object).where(table.notna(), "").astype(str)
             write_table([pa.table(cells.to_dict("list"))], folder / f"{self.protocol}-{name}.csv")

@@ -10,6 +10,7 @@ import pandas as pd
 from lupi.assessment.runner import Run
 from lupi.core.data import TrainingData
 from lupi.messages import note
+from lupi.model_selection.splits import units_of
 from lupi.tables.training import TrainingTable
 
 INNER_FOLDS = 5
@@ -36,8 +37,7 @@ class Study:
     @property
     def groups(self) -> np.ndarray:
         """Each row's group, numbered from 0. Without groups, each row is its own."""
-        groups = np.arange(len(self.data)) if self.data.groups is None else self.data.groups
-        return np.unique(groups, return_inverse=True)[1]
+        return np.unique(units_of(self.data), return_inverse=True)[1]
 
     def __str__(self) -> str:
         data = self.data

@@ -5,10 +5,11 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import numpy as np
 from PIL import Image, ImageDraw
+
+from lupi.messages import quoted, suggestion
 
 _GRID = 8  # patches along each side of the image
 _CELLS = 2  # cells along each side of a patch
@@ -83,9 +84,8 @@ def check_classes(wanted: Sequence[str], known: list[str], source: object) -> No
     """Refuse a class that `source` does not have."""
     for name in wanted:
         if name not in known:
-            close = get_close_matches(name, known, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(known)}."
-            raise ValueError(f"{source} has no class {name!r}. {hint}")
+            hint = suggestion(name, known) or f" It has: {', '.join(known)}."
+            raise ValueError(f"{source} has no class {quoted(name)}.{hint}")
 
 
 def _read_arrays(path: str | os.PathLike[str], names: Sequence[str]) -> list[np.ndarray]:

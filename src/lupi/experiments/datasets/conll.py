@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lupi.boosting.spans import to_iob2
+from lupi.messages import quoted
 
 _NAMES = {
     "train": ("train",),
@@ -95,7 +96,7 @@ def _parse(fields: list[str], place: str) -> tuple[str, str, str]:
     if len(fields) < 3:
         raise ValueError(
             f"{place}: expected a word, its part of speech, its chunk and its entity label, "
-            f"but found {' '.join(fields)[:60]!r}."
+            f"but found {quoted(' '.join(fields))}."
         )
     try:
         to_iob2(fields[-1:])
