@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from lupi.messages import closest
+from lupi.messages import suggestion
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 
@@ -66,7 +66,7 @@ def make_estimator(name: str, task: str = CLASSIFICATION) -> Any:
     """A new estimator with default parameters."""
     key = name.strip().lower().replace("_", "-")
     if key not in METHODS:
-        hint = f" Did you mean {close!r}?" if (close := closest(key, METHODS)) else ""
+        hint = suggestion(key, METHODS)
         raise ValueError(f"Unknown method {name!r}.{hint} The methods are: {', '.join(METHODS)}.")
     path = METHODS[key].classifier if task == CLASSIFICATION else METHODS[key].regressor
     if path is None:

@@ -3,8 +3,7 @@ import warnings
 import pytest
 
 from lupi.cells.options import ReadOptions
-from lupi.tables.table import read_table
-from tests.tables.samples import cells
+from tests.tables.samples import cells, read_table
 
 
 @pytest.fixture

@@ -3,6 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from lupi.cells.options import ReadOptions
+from lupi.columns.column import read_together
+from lupi.tables.frames import to_frame
+from lupi.tables.table import Table
+
 
 def patients(n_rows=80, seed=0):
     rng = np.random.default_rng(seed)
@@ -31,3 +36,12 @@ def cells(frame):
         return None if pd.isna(cell) else getattr(cell, "total_seconds", lambda: cell)()
 
     return {name: list(map(plain, column)) for name, column in frame.items()}
+
+
+def read_table(path, options=None):
+    """A table of any form, with columns of floats, dates, durations, or str and None."""
+    table = Table.open(path, options or ReadOptions())
+    columns = table.columns(table.names)
+    values = read_together([(column, table.cells(name)) for name, column in columns.items()])
+    table.reader.give_notes()
+    return to_frame(dict(zip(columns, values, strict=True)), len(table.rows))

@@ -28,9 +28,8 @@ from lupi.cells.options import ReadOptions
 from lupi.messages import InputError
 from lupi.tables import delimited, layout, packages, sources, workbooks
 from lupi.tables.names import Names
-from lupi.tables.table import read_table
 from lupi.tables.writing import write_table
-from tests.tables.samples import cells
+from tests.tables.samples import cells, read_table
 
 ROWS = [
     ["name", "income", "joined", "smoker", "grade"],

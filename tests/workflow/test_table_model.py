@@ -82,7 +82,7 @@ def test_batches_change_nothing(model, tmp_path, monkeypatch):
     expected = model.predict_proba(NEW)
     NEW.to_csv(tmp_path / "new.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
     monkeypatch.setattr(sources, "_batch_rows", lambda width: 7)
-    monkeypatch.setattr(new_rows, "_MOST_ROWS", 3)
+    monkeypatch.setattr(new_rows, "MOST_BATCH_ROWS", 3)
     np.testing.assert_allclose(model.predict_proba(tmp_path / "new.csv"), expected, atol=1e-12)
 
 

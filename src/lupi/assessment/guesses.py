@@ -38,7 +38,7 @@ def quick_guesses(data: TrainingData, splits: Sequence[Split]) -> list[list[Floa
 def _encoded(table: Any, schema: Schema | None) -> Matrix:
     """With variances that sum to 1, so that each table has an equal say in a distance."""
     weight = np.ones(table.shape[0])
-    values = fit_robust_encoder(flattened(table), weight, schema, tail=2.0, step=2.0)[1]
+    values = fit_robust_encoder(flattened(table), weight, schema)[1]
     spread = np.sqrt(variances(values, weight).sum())
     return values / spread if spread else weight[:, None]
 

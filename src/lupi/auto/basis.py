@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dpotrf
 
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.terms import LandmarkTerm, Linear, Term
-from lupi.solvers.arrays import Floats, Indices, Matrix, dense
+from lupi.solvers.arrays import Floats, Indices, Matrix, dense, scaled, squared
 
 # Up to this many columns, a dense copy is no larger than the kernel features made from it.
 NARROW = 400
@@ -141,18 +141,12 @@ def _whitened(kernel: Floats, factor: Floats) -> Floats:
 
 def variances(X: Matrix, weight: Floats) -> Floats:
     share = weight / weight.sum()
-    return np.maximum(_squares(X).T @ share - (X.T @ share) ** 2, 0)
+    return np.maximum(squared(X).T @ share - (X.T @ share) ** 2, 0)
 
 
 def most_varied(variance: Floats) -> Indices:
     """The positions of the NARROW columns of the largest variance, in their order."""
     return np.sort(np.argsort(-variance.round(9), kind="stable")[:NARROW])
-
-
-def checksums(X: Matrix) -> Floats:
-    """A number for each row, the same for equal rows, which a BLAS product would not ensure."""
-    factors = np.sin(1.0 + np.arange(X.shape[1]))
-    return X @ factors if sparse.issparse(X) else np.einsum("ij,j->i", X, factors)
 
 
 def relevance(X: Matrix, targets: Floats, weight: Floats, ignored: np.ndarray) -> Floats:
@@ -163,16 +157,8 @@ def relevance(X: Matrix, targets: Floats, weight: Floats, ignored: np.ndarray) -
     return _FLOOR + (1 - _FLOOR) * strength / (strength.mean() + 1e-12)
 
 
-def _squares(X: Matrix) -> Matrix:
-    return X.power(2) if sparse.issparse(X) else X * X
-
-
-def scaled(X: Matrix, factors: np.ndarray) -> Matrix:
-    return X.multiply(factors).tocsr() if sparse.issparse(X) else X * factors
-
-
 def _kernel(X: Matrix, landmarks: Matrix, metric: Floats) -> Floats:
-    own = _GAMMA * (_squares(X) @ metric)
+    own = _GAMMA * (squared(X) @ metric)
     if sparse.issparse(landmarks):
         # Drawn landmarks fill a few columns, in which a sparse product is many times slower.
         used = np.flatnonzero(np.bincount(landmarks.indices))
@@ -180,5 +166,5 @@ def _kernel(X: Matrix, landmarks: Matrix, metric: Floats) -> Floats:
             X, landmarks, metric = dense(X[:, used]), dense(landmarks[:, used]), metric[used]
     kernel = dense(X @ scaled(landmarks, 2 * _GAMMA * metric).T)
     kernel -= own[:, None]
-    kernel -= _GAMMA * (_squares(landmarks) @ metric)
+    kernel -= _GAMMA * (squared(landmarks) @ metric)
     return np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)

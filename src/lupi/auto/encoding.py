@@ -9,17 +9,15 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from lupi.auto.basis import NARROW, scaled
+from lupi.auto.basis import NARROW
 from lupi.auto.rows import FoldedRows
-from lupi.columns.schema import Schema
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_robust_encoder
 from lupi.predictors.encoder import Encoder
-from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.arrays import Indices, scaled
 
-# A teacher has less to fear from extreme or rare values: they are often the finding itself.
+# Stricter than for a teacher, to which extreme or rare values are often the finding itself.
 VISIBLE: dict[str, Any] = {"tail": 1.0, "step": 1.4, "narrow": NARROW}
-HIDDEN: dict[str, Any] = {"tail": 2.0, "step": 2.0}
 
 
 def encode_visible(
@@ -29,10 +27,6 @@ def encode_visible(
     table = dense_if_narrow(data.X)
     encoder, X = fit_robust_encoder(table, data.weight, data.schema, together, **VISIBLE)
     return _without_lone_columns(encoder, FoldedRows.arrange(X, data, together, rng))
-
-
-def encode_hidden(table: Any, weight: Floats, schema: Schema | None) -> tuple[Encoder, Matrix]:
-    return fit_robust_encoder(table, weight, schema, **HIDDEN)
 
 
 def _without_lone_columns(encoder: Encoder, rows: FoldedRows) -> tuple[Encoder, FoldedRows]:

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
 
-from lupi.auto.basis import checksums, most_varied, variances
+from lupi.auto.basis import most_varied, variances
 from lupi.auto.rows import FoldedRows
-from lupi.solvers.arrays import Floats, Matrix, dense
+from lupi.solvers.arrays import Floats, Matrix, checksums, dense
 
 # The principal components come from this many rows at most, and from this many for each.
 _SAMPLE, _ROWS_PER_COMPONENT = 400, 10

@@ -7,13 +7,19 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lupi.auto.basis import checksums
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.likelihoods import Likelihood
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
 from lupi.model_selection.folds import assign_folds, row_keys
-from lupi.solvers.arrays import Floats, Indices, Matrix, dense, is_sparse
+from lupi.solvers.arrays import (
+    Floats,
+    Indices,
+    Matrix,
+    checksums,
+    dense,
+    is_sparse,
+)
 
 Mask: TypeAlias = NDArray[np.bool_]
 

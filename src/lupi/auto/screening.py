@@ -16,10 +16,11 @@ from scipy.special import logsumexp, ndtri
 
 from lupi.auto import shift
 from lupi.auto.basis import NARROW, most_varied, variances
-from lupi.auto.encoding import dense_if_narrow, encode_hidden
+from lupi.auto.encoding import dense_if_narrow
 from lupi.auto.rows import FEWEST_ROWS, FoldedRows, Mask
 from lupi.columns.schema import is_frame, pick_columns
 from lupi.core.data import EncodedHidden, TrainingData
+from lupi.core.encoding import fit_robust_encoder
 from lupi.core.validation import observed_rows, take_rows
 from lupi.messages import HiddenInformationWarning, Part, Quote, counted, listed, quoted, warn
 from lupi.solvers.arrays import Indices, dense
@@ -72,7 +73,7 @@ class Screen:
         self._weight = data.weight[self._positions]
         self._table = table = dense_if_narrow(take_rows(data.hidden, self._positions))
         self._kinds = data.hidden_schema
-        encoder, encoded = encode_hidden(table, self._weight, self._kinds)
+        encoder, encoded = fit_robust_encoder(table, self._weight, self._kinds)
         self._folded = self._sound = replace(folded, hidden=EncodedHidden(encoded, self._positions))
         self.rows, self.columns = (np.zeros(size, dtype=bool) for size in table.shape)
         self._schema, self._unlabelled = encoder.schema, ~folded.labelled[self._positions]
@@ -126,7 +127,7 @@ class Screen:
                 table, kinds = pick_columns(table, columns), kinds and kinds.pick(columns)
             kept, hidden = np.flatnonzero(~self.rows & observed_rows(table)), None
             if len(kept):
-                _, values = encode_hidden(take_rows(table, kept), self._weight[kept], kinds)
+                _, values = fit_robust_encoder(take_rows(table, kept), self._weight[kept], kinds)
                 hidden = EncodedHidden(values, self._positions[kept])
             self._sound = replace(self._folded, hidden=hidden)
         return self._sound

@@ -13,7 +13,7 @@ from scipy.linalg import eigh
 from scipy.special import softmax
 
 from lupi.auto.basis import NARROW, Basis, variances
-from lupi.auto.encoding import HIDDEN, VISIBLE, dense_if_narrow, one_blas_thread
+from lupi.auto.encoding import VISIBLE, dense_if_narrow, one_blas_thread
 from lupi.auto.ridge import Ridge
 from lupi.auto.rows import FEWEST_ROWS, Mask
 from lupi.core.data import TrainingData
@@ -61,10 +61,10 @@ def choose_rows(data: TrainingData, labelled: Mask, target: Target | None, count
     """`target` is None if the labels are too few to make one. That of `data` is not read."""
     rng = np.random.default_rng(0)
     with one_blas_thread():
-        visible = _components(_encoded(data.X, data.schema, VISIBLE), _STUDENT, rng)
+        visible = _components(_encoded(data.X, data.schema, **VISIBLE), _STUDENT, rng)
         observed, hidden = np.flatnonzero(data.has_hidden), np.zeros((len(data), 0))
         if len(observed):
-            values = _encoded(take_rows(data.hidden, observed), data.hidden_schema, HIDDEN)
+            values = _encoded(take_rows(data.hidden, observed), data.hidden_schema)
             known = _components(values, _OF_HIDDEN, rng)
             hidden = np.zeros((len(data), known.shape[1]))
             hidden[observed] = known
@@ -107,7 +107,7 @@ def greedy_design(
     return np.array(chosen, dtype=np.intp)
 
 
-def _encoded(table: Matrix, schema: Any, how: dict[str, Any]) -> Matrix:
+def _encoded(table: Matrix, schema: Any, **how: Any) -> Matrix:
     return fit_robust_encoder(dense_if_narrow(table), np.ones(table.shape[0]), schema, **how)[1]
 
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from lupi.boosting.objectives import Masses
 from lupi.predictors.hidden.design import PartedRows
+from lupi.solvers.arrays import squared
 
 # The whole diagonal overrates the curvature of correlated columns; 0.1 to 0.3 works best.
 _DIAGONAL_SHARE = 0.2
@@ -103,14 +103,10 @@ class LinearProblem:
 
     @cached_property
     def _squares(self) -> tuple[Any, Any]:
-        return _square(self.design.inputs), _square(self._mean_features)
+        return squared(self.design.inputs), squared(self._mean_features)
 
     @cached_property
     def _firmness(self) -> np.ndarray:
         rows = self.weights[:, None]
         curvature = self.gather(*self._squares, rows, rows)
         return np.where(self.alpha > 0, self.alpha, 1e-4 * curvature + 1e-100)
-
-
-def _square(matrix: Any) -> Any:
-    return matrix.power(2) if sparse.issparse(matrix) else matrix**2

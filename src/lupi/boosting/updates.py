@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from lupi.boosting.linear import Iterate, LinearProblem
+from lupi.solvers.arrays import dense
 
 LONGEST = 30.0  # the limit of |M d|
 
@@ -110,10 +111,10 @@ def _common_size(problem: LinearProblem) -> np.ndarray:
 def _own_sizes(problem: LinearProblem) -> np.ndarray:
     """M for each weight when it moves alone."""
     design = problem.design
-    of_inputs = _dense(abs(design.inputs).max(axis=0))
+    of_inputs = dense(abs(design.inputs).max(axis=0)).ravel()
     features = sparse.csc_array(abs(design.features))
     of_features = [
-        design.parts.reach(_dense(features[:, [j]])).max() for j in range(features.shape[1])
+        design.parts.reach(dense(features[:, [j]])[:, 0]).max() for j in range(features.shape[1])
     ]
     sizes = np.concatenate([[1.0], of_inputs, of_features])[:, None]
     sizes[sizes == 0] = 1.0  # a column of zeros has no mass, so any M leaves it alone
@@ -127,7 +128,3 @@ def _positive_part(matrix: Any) -> Any:
 
 def _row_sums(matrix: Any) -> np.ndarray:
     return matrix @ np.ones(matrix.shape[1])
-
-
-def _dense(vector: Any) -> np.ndarray:
-    return np.ravel(vector.toarray() if sparse.issparse(vector) else vector)

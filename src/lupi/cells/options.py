@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, Self
 
 from lupi.cells.numbers import is_number
-from lupi.messages import InputError, Option, Part, closest, quoted
+from lupi.messages import InputError, Option, Part, quoted, suggestion
 
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 10_000
@@ -53,8 +53,7 @@ class ReadOptions:
         """From keywords as a user writes them, such as `skip_rows=[2, "90-95"]`, `missing=-999`."""
         for name in given:
             if name not in cls.__dataclass_fields__:
-                near = closest(name, [field.name for field in fields(cls)])
-                hint = f" Did you mean {near!r}?" if near else ""
+                hint = suggestion(name, cls.__dataclass_fields__)
                 raise TypeError(f"Unexpected keyword argument {name!r}.{hint}")
         if "skip_rows" in given:
             given["skip_rows"] = _row_spans(given["skip_rows"])

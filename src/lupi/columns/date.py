@@ -17,7 +17,7 @@ from lupi.solvers.arrays import Floats, Indices
 
 _EPOCH, _DAY = np.datetime64("1970-01-01"), np.timedelta64(1, "D")
 # A date is a placeholder if it is further from the median than both of these.
-_PLACEHOLDER_DAYS, _PLACEHOLDER_DEVIATIONS = 50 * 365.25, 20
+_PLACEHOLDER_DAYS, _PLACEHOLDER_MADS = 50 * 365.25, 20
 _PLACEHOLDER_YEAR = 9000
 
 
@@ -55,8 +55,8 @@ class Date(Quantity):
         if not len(days := days[~np.isnan(days)]):
             return None
         middle = float(days[(len(days) - 1) // 2])
-        deviation = np.quantile(np.abs(days - middle), 0.5, method="lower")
-        reach = max(_PLACEHOLDER_DAYS, _PLACEHOLDER_DEVIATIONS * float(deviation))
+        mad = np.quantile(np.abs(days - middle), 0.5, method="lower")
+        reach = max(_PLACEHOLDER_DAYS, _PLACEHOLDER_MADS * float(mad))
         first, last = map(float, days[np.abs(days - middle) <= reach][[0, -1]])
         gap = max((last - first) / 2, 1.0)
         window = middle - reach, middle + reach

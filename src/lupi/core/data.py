@@ -14,7 +14,7 @@ from lupi.columns.reading import load_columns, read_frame
 from lupi.columns.schema import Schema, pick_columns
 from lupi.core import validation
 from lupi.core.target import Target
-from lupi.messages import Doubt, warn
+from lupi.messages import Doubt, quoted, warn
 from lupi.registry import CLASSIFICATION
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
@@ -201,7 +201,7 @@ def _ranks_in_time(time: pd.Series) -> np.ndarray:
             if dates.isna().any():
                 raise ValueError(
                     "time must hold numbers, dates, or text such as 2024-01-31, but holds "
-                    f"{time[dates.isna()].iloc[0]!r}."
+                    f"{quoted(time[dates.isna()].iloc[0])}."
                 )
             time = dates
     return _ranks(time)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lupi.core.data import TrainingData
 from lupi.core.target import Target
-from lupi.messages import Doubt, listed, whole
+from lupi.messages import Doubt, listed, quoted
 from lupi.solvers.arrays import effective_count
 
 FEW_ROWS, FEW_IN_CLASS, FEW_WITH_HIDDEN, FEW_GROUPS = 60, 20, 20, 10
@@ -41,7 +41,7 @@ def verdict_doubts(data: TrainingData) -> list[Doubt]:
     rows = "labelled rows" + ", given their weights" * bool(np.ptp(weight[labelled]))
     sizes = [(round(effective_count(weight)), FEW_ROWS, rows)]
     second = sorted(data.target.class_counts.items(), key=lambda each: -each[1])[1:2]
-    sizes += [(count, FEW_IN_CLASS, f"rows of class {whole(label)!r}") for label, count in second]
+    sizes += [(count, FEW_IN_CLASS, f"rows of class {quoted(label)}") for label, count in second]
     sizes.append((int(data.has_hidden.sum()), FEW_WITH_HIDDEN, "rows with hidden information"))
     if data.groups is not None:
         sizes.append((len(np.unique(data.groups[labelled])), FEW_GROUPS, "groups"))
@@ -121,7 +121,7 @@ def _presence_predicts_label(data: TrainingData) -> str | None:
     if not sparse.issparse(data.hidden):
         frame = pd.DataFrame(data.hidden)
         for name, present in zip(frame, frame.notna().to_numpy().T, strict=True):
-            patterns.setdefault(present.tobytes(), f"a value in the hidden column {name!r}")
+            patterns.setdefault(present.tobytes(), f"a value in the hidden column {quoted(name)}")
     masks = ((np.frombuffer(pattern, bool), what) for pattern, what in patterns.items())
     partial = [(present, what) for present, what in masks if 0 < present.mean() < 1]
     for present, what in partial:

@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import gammainc
 
 from lupi.core.data import TrainingData
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats, Indices, checksums
 
 # Neighbouring columns are judged together, in this many blocks.
 _BLOCKS = 12
@@ -119,16 +119,14 @@ def _alike(X: Any) -> Indices:
         others = [column for _, column in X.select_dtypes(exclude="number").items()]
     else:
         numbers = X.reshape(len(X), -1) if X.dtype.kind in "biuf" else np.empty((len(X), 0))
-    codes = _codes(checksums(numbers[:, :_COLUMNS_TO_SCREEN]))
+    codes = _codes(_finite_sums(numbers[:, :_COLUMNS_TO_SCREEN]))
     if codes.max() + 1 == len(codes):
         return codes
-    return _together([_codes(checksums(numbers)), *map(_codes, others)])
+    return _together([_codes(_finite_sums(numbers)), *map(_codes, others)])
 
 
-def checksums(numbers: np.ndarray) -> Floats:
-    """The same for equal rows, which a BLAS product would not ensure."""
-    numbers = np.nan_to_num(numbers.astype(float), copy=False, posinf=0, neginf=0)
-    return np.einsum("ij,j->i", numbers, np.sqrt(2.5 + np.arange(numbers.shape[1])))
+def _finite_sums(numbers: np.ndarray) -> Floats:
+    return checksums(np.nan_to_num(numbers.astype(float), copy=False, posinf=0, neginf=0))
 
 
 def _codes(values: Any) -> Indices:

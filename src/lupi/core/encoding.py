@@ -45,8 +45,8 @@ def fit_robust_encoder(
     schema: Schema | None = None,
     subjects: Indices | None = None,
     *,
-    tail: float,
-    step: float,
+    tail: float = 2.0,
+    step: float = 2.0,
     narrow: float = np.inf,
 ) -> tuple[Encoder, Matrix]:
     """As `fit_encoder`, with three changes that matter to distances when rows are few.
@@ -103,8 +103,8 @@ def _robust(
         in_block[block] = True
     tails[in_block] = 0.0
     asinh_transform(values, tails)
-    deviation = np.sqrt(np.maximum(share @ values**2 - (share @ values) ** 2, 0))
-    spread = np.where(two_valued, (high - low) / step, deviation)
+    std = np.sqrt(np.maximum(share @ values**2 - (share @ values) ** 2, 0))
+    spread = np.where(two_valued, (high - low) / step, std)
     weights = np.divide(1, spread, out=np.zeros_like(spread), where=high > low)
     weights[in_block] = 1.0
     values *= weights
@@ -121,11 +121,11 @@ def _standardizer(table: Any, weight: Floats, schema: Schema) -> tuple[Encoder, 
     """The encoder, and the table as its fitted schema expands it."""
     values = schema.expand(table)
     check_magnitude(values, "The table", allow_nan=True)
-    mean, deviation = (_sparse_moments if is_sparse(values) else _dense_moments)(values, weight)
-    # Rounding leaves a constant column a tiny deviation, which must not be blown up to 1.
-    scale = np.where(deviation > 1e-12 * np.abs(mean), deviation, 1.0)
+    mean, std = (_sparse_moments if is_sparse(values) else _dense_moments)(values, weight)
+    # Rounding leaves a constant column a tiny spread, which must not be blown up to 1.
+    scale = np.where(std > 1e-12 * np.abs(mean), std, 1.0)
     for block, column in _blocks(schema):
-        own = deviation[block]
+        own = std[block]
         # A feature that hardly varied in these rows may well do so in others.
         least = _LEAST_IN_BLOCK * np.sqrt(np.mean(own**2)) if column.standardized_in_block else 0
         unit = np.maximum(own, least) if least else 1.0

@@ -16,7 +16,7 @@ from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
 
-_DEVIATIONS_PER_MAD = 1.4826  # Of a normal distribution.
+_STD_PER_MAD = 1.4826  # Of a normal distribution.
 # In thresholds. Huber's loss pulls equally hard at any distance, and a longer one would drown the
 # other rows' losses in rounding error.
 _FARTHEST = 1e7
@@ -48,7 +48,7 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
             self.threshold_ = scale = self.threshold * spread
             standardized = np.clip(y - centre, -_FARTHEST * scale, _FARTHEST * scale) / scale
         else:
-            centre, scale = _mean_and_deviation(y, weight)
+            centre, scale = _mean_and_std(y, weight)
             standardized = (y - centre) / scale
             _warn_of_outliers(standardized, y, weight)
         yield replace(parts.problem_on(parts.rows[0], standardized), centre=centre, scale=scale)
@@ -65,7 +65,7 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
         return predictor
 
 
-def _mean_and_deviation(y: Floats, weight: Floats) -> tuple[float, float]:
+def _mean_and_std(y: Floats, weight: Floats) -> tuple[float, float]:
     if not (width := np.ptp(y)):
         return float(y[0]), 1.0
     mean = np.average(y, weights=weight)
@@ -82,7 +82,7 @@ def _median_and_spread(y: Floats, weight: Floats) -> tuple[float, float]:
     median = _median(y, weight)
     if not (off := y != median).any():
         return median, 1.0
-    return median, _DEVIATIONS_PER_MAD * _median(np.abs(y[off] - median), weight[off])
+    return median, _STD_PER_MAD * _median(np.abs(y[off] - median), weight[off])
 
 
 def _median(values: Floats, weight: Floats) -> float:
@@ -93,7 +93,7 @@ def _warn_of_outliers(standardized: Floats, y: Floats, weight: Floats) -> None:
     near = np.abs(standardized) <= 2
     if near.all() or not np.ptp(y[near]):
         return
-    if _MOST_INFLATION * _mean_and_deviation(standardized[near], weight[near])[1] < 1:
+    if _MOST_INFLATION * _mean_and_std(standardized[near], weight[near])[1] < 1:
         warn(
             Doubt(
                 f"A few values of y, such as {y[np.abs(standardized).argmax()]:g}, lie so far from "

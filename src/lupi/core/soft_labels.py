@@ -1,17 +1,14 @@
 """The chance that a censored row would have had the event by the horizon."""
 
-from functools import partial
-
 import numpy as np
 from scipy import sparse
 
 from lupi.core.data import TrainingData
 from lupi.core.encoding import fit_robust_encoder
 from lupi.core.validation import take_rows
-from lupi.solvers.arrays import Floats, Matrix, effective_count, is_sparse, side_by_side
+from lupi.solvers.arrays import Floats, Matrix, effective_count, is_sparse, side_by_side, squared
 from lupi.solvers.survival import Cox
 
-_encode = partial(fit_robust_encoder, tail=2.0, step=2.0)
 # The ridge penalties. Beyond so many standardized columns, they grow with the columns' number.
 _VISIBLE, _HIDDEN, _FEW_COLUMNS = 20.0, 5.0, 10
 # The z-score from which a hidden feature tells how long a row was followed.
@@ -27,7 +24,7 @@ def chance_of_event(
     """
     data = data.as_tables()
     weight = data.weight * (effective_count(data.weight) / data.weight.sum())
-    X = _encode(data.X, weight, data.schema)[1]
+    X = fit_robust_encoder(data.X, weight, data.schema)[1]
     penalty = _penalty(X, _VISIBLE)
 
     def chance(columns: Matrix, penalty: Floats) -> Floats:
@@ -48,7 +45,7 @@ def _hidden_features(data: TrainingData, seen: np.ndarray) -> Matrix:
     """A row without hidden values has the others' mean, which is 0 unless they are sparse."""
     rows = np.flatnonzero(seen)
     table = take_rows(data.hidden, rows)
-    H = _encode(table, data.weight[rows], data.hidden_schema)[1]
+    H = fit_robust_encoder(table, data.weight[rows], data.hidden_schema)[1]
     spread = sparse.eye_array(len(seen), format="csc")[:, rows]
     return (spread @ H).tocsr() if is_sparse(H) else spread @ (H - H.mean(axis=0))
 
@@ -59,11 +56,10 @@ def _unrelated(H: Matrix, residuals: Floats) -> np.ndarray:
     One that was measured during follow-up, such as the number of visits, is alike in a row that
     left early and in one that died early. A model with it would take every such row for dying.
     """
-    squares = H.power(2) if is_sparse(H) else H**2
-    scores, variances = H.T @ residuals, squares.T @ residuals**2
+    scores, variances = H.T @ residuals, squared(H).T @ residuals**2
     return np.flatnonzero(scores**2 <= _TELLS_FOLLOW_UP**2 * variances)
 
 
 def _penalty(values: Matrix, least: float) -> Floats:
-    total = (values.power(2) if is_sparse(values) else values**2).sum() / values.shape[0]
+    total = squared(values).sum() / values.shape[0]
     return np.full(values.shape[1], least * max(total / _FEW_COLUMNS, 1))

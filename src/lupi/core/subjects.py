@@ -15,10 +15,9 @@ from scipy import sparse
 
 from lupi.core.clusters import FEWEST_COLUMNS, find_clusters
 from lupi.core.data import TrainingData
-from lupi.core.duplicates import checksums
 from lupi.core.ranks import Ranked, ranked_columns
 from lupi.messages import Note, Option, quoted
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats, Indices, checksums
 
 VISIBLE, HIDDEN, UNUSED = "visible", "hidden", "unused"
 
@@ -179,9 +178,8 @@ class _Measurements:
             return None
         points = np.column_stack([each.ranks() for each in fine])
         order = np.argsort(~self._labelled, kind="stable")  # Of duplicates, a labelled one stays.
-        _, first, which = np.unique(
-            checksums(points)[order], return_index=True, return_inverse=True
-        )
+        sums = checksums(points, np.sqrt(2.5 + np.arange(len(fine))))
+        _, first, which = np.unique(sums[order], return_index=True, return_inverse=True)
         rows = order[first]
         labelled = np.flatnonzero(self._labelled[rows])
         groups = find_clusters(points[rows], labelled, self._outcome[rows[labelled]])

@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from lupi.core.likelihoods import Gaussian, Likelihood, Multinomial, log_loss
 from lupi.core.validation import as_pandas, check_magnitude
-from lupi.messages import whole
+from lupi.messages import quoted, whole
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.links import Identity, Link, Softmax, Tempered
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -172,7 +172,7 @@ class ClassTarget(Target):
         # Hashing finds the classes in one pass, where np.unique would sort every row.
         classes = np.sort(np.asarray(pd.unique(labels), dtype=labels.dtype))
         if len(classes) < 2:
-            found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+            found = f"only one class, {quoted(classes[0])}" if len(classes) else "no class"
             raise ValueError(f"Training needs at least two classes, but the rows hold {found}.")
         codes = np.full(len(labelled), UNLABELLED)
         codes[labelled] = np.searchsorted(classes, labels)
@@ -246,8 +246,8 @@ class ClassTarget(Target):
         shares = counts / totals
         most, least = self.classes[present[[shares.argmax(), shares.argmin()]]].tolist()
         facts = (
-            f"{shares.max():.0%} of the rows of class {whole(most)!r} have it, and "
-            f"{shares.min():.0%} of class {whole(least)!r}"
+            f"{shares.max():.0%} of the rows of class {quoted(most)} have it, and "
+            f"{shares.min():.0%} of class {quoted(least)}"
         )
         return np.ptp(shares), chi2_contingency([counts, totals - counts]).pvalue, facts
 
@@ -265,8 +265,7 @@ class NumberTarget(Target):
         if not len(labels):
             raise ValueError("Training needs labelled rows, but y is None or NaN in all of them.")
         if labels.dtype.kind not in "biuf" and pd.api.types.infer_dtype(labels) != "decimal":
-            first = labels[:1].tolist()[0]
-            raise ValueError(f"Regression needs numbers in y, but it holds {first!r}.")
+            raise ValueError(f"Regression needs numbers in y, but it holds {quoted(labels[0])}.")
         numbers = np.full(len(labelled), np.nan)
         numbers[labelled] = labels.astype(np.float64)
         check_magnitude(numbers[labelled], "y")

@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri
 
+from lupi.cells.options import check_choice
 from lupi.core.data import pick_rows
 from lupi.core.ranks import ranked_columns
 from lupi.core.validation import as_pandas, check_hidden, count_rows
-from lupi.messages import InputError, Note, Option, listed
+from lupi.messages import InputError, Note, Option
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats
 
@@ -27,8 +28,7 @@ _P_VALUE, _UNORDERED = 0.02, 0.5
 
 
 def check_task(task: str | None) -> None:
-    if task not in (None, *(tasks := [CLASSIFICATION, REGRESSION])):
-        raise InputError(Option("task"), f" takes {listed(tasks)}: {task!r}.")
+    check_choice("task", task, [CLASSIFICATION, REGRESSION])
 
 
 def infer_task(y: Any, tables: Iterable[Any] = ()) -> str:

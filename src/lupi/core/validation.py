@@ -11,6 +11,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
+from lupi.messages import quoted
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
 _LARGEST = 1e100
@@ -206,7 +207,9 @@ def _from_list(rows: Any) -> NDArray[Any]:
     table = np.full((len(rows), max(widths, default=1)), None, dtype=object)
     for position, row in enumerate(rows):
         if widths and not pd.api.types.is_list_like(row) and not pd.isna(row):
-            raise ValueError(f"Row {position} of hidden is the single value {row!r}, not a row.")
+            raise ValueError(
+                f"Row {position} of hidden is the single value {quoted(row)}, not a row."
+            )
         table[position] = row
     return table
 

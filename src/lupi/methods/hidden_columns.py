@@ -12,6 +12,7 @@ from lupi.columns.schema import column_at
 from lupi.core.data import TrainingData
 from lupi.core.parameters import NONE, Rule
 from lupi.core.target import Target
+from lupi.messages import quoted
 
 COLUMNS = NONE | Rule("a list of columns", pd.api.types.is_list_like)
 
@@ -52,7 +53,7 @@ def label_targets(data: TrainingData, columns: Any) -> dict[int, Target]:
             raise ValueError(
                 f"label_columns asks for {j if cells.name is None else cells.name!r}, but that "
                 f"column is no set of labels: it holds {count} values, such as "
-                f"{cells.dropna().tolist()[0]!r}."
+                f"{quoted(cells.dropna().iloc[0])}."
             )
         codes, names = factorize(cells)
         targets[j] = Target.of(np.array([*names, None], dtype=object)[codes])

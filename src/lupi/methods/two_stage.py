@@ -21,8 +21,7 @@ from lupi.methods.hidden_regression import as_term, fit_regressor
 from lupi.methods.plain import PlainClassifier
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.stages import Probabilities
-from lupi.predictors.terms import Beside, Chain, Linear, Sum, Term
+from lupi.predictors.terms import Beside, Chain, Linear, Probabilities, Sum, Term
 from lupi.solvers.arrays import Floats, Matrix, dense, side_by_side
 
 _SECOND_STAGE = ("alpha", "loss", "multi_class", "tol", "max_iter")

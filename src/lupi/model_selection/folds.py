@@ -6,17 +6,14 @@ repeating the row.
 """
 
 import numpy as np
-from scipy import sparse
 
 from lupi.core.target import Target
-from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.arrays import Floats, Indices, Matrix, checksums
 
 
 def row_keys(X: Matrix, labelled: np.ndarray, rng: np.random.RandomState) -> Floats:
     """A random number in [0, 1) for each row, the same for its copies."""
-    direction = rng.normal(scale=1000.0, size=X.shape[1])
-    # A BLAS product may round two equal rows differently.
-    key = (X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)) % 1.0
+    key = checksums(X, rng.normal(scale=1000.0, size=X.shape[1])) % 1.0
     # When a few coarse columns leave only some distinct rows, equal rows are not copies.
     coarse = len(np.unique(key[labelled])) <= max(labelled.sum() / 4, 1)
     return rng.uniform(size=len(key)) if coarse else key

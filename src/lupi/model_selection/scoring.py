@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from lupi.core.positive import positive_position
 from lupi.core.target import Target
-from lupi.messages import InputError, Option, closest
+from lupi.messages import InputError, Option, suggestion
 from lupi.model_selection import metrics
 from lupi.model_selection.metrics import AUC, METRICS, NUMBERS, Estimate, Labels
 from lupi.registry import CLASSIFICATION, REGRESSION
@@ -101,8 +101,7 @@ def make_scorer(scoring: Any, task: str | None = None) -> Scorer:
     if name in usual:
         return Scorer(name)
     if name not in get_scorer_names():
-        close = closest(name, [*get_scorer_names(), *_SPELLINGS])
-        hint = f" Did you mean {close!r}?" if close else ""
+        hint = suggestion(name, [*get_scorer_names(), *_SPELLINGS])
         raise ValueError(
             f"Unknown scoring {scoring!r}.{hint} The usual ones are: {', '.join(usual)}."
         )

@@ -54,7 +54,6 @@ def tune(
     encode: bool = True,
     random_state: int = 0,
     n_jobs: int | None = 1,
-    progress: bool | None = False,
 ) -> Tuned:
     """Choose parameters by cross-validation in `data`, then fit a clone to all of `data`.
 
@@ -79,7 +78,7 @@ def tune(
     if len(candidates) > 1 and (splits := tuning_splits(data, folds, random_state)):
         judge = scorer if scorer.suits(estimator) else Scorer(AUC)
         tasks = [partial(_fold_scores, estimator, can, candidates, data, s, judge) for s in splits]
-        params = candidates[_best(run_tasks(tasks, n_jobs, progress))]
+        params = candidates[_best(run_tasks(tasks, n_jobs, progress=False))]
     else:  # with too few rows to hold any out, the estimator keeps its own values
         params = candidates[0] if len(candidates) == 1 else {}
     estimator.set_params(**clone(params, safe=False))

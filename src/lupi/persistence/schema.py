@@ -35,7 +35,6 @@ from lupi.predictors.hidden.table import HiddenColumn, TableLayout
 from lupi.predictors.hidden.tagging import Decoded, Tagging
 from lupi.predictors.kernels import Kernel
 from lupi.predictors.predictor import Predictor
-from lupi.predictors.stages import Probabilities
 from lupi.predictors.trees import Trees
 
 FORMAT_VERSION = 3
@@ -57,7 +56,7 @@ PARTS: dict[str, type] = {
     "sum": terms.Sum,
     "chain": terms.Chain,
     "beside": terms.Beside,
-    "probabilities": Probabilities,
+    "probabilities": terms.Probabilities,
     "identity": links.Identity,
     "conformal": Conformal,
     "softmax": links.Softmax,

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lupi.predictors.kernels import Kernel
-from lupi.solvers.arrays import Floats, Matrix, is_sparse, side_by_side
+from lupi.predictors.links import Link
+from lupi.solvers.arrays import Floats, Matrix, scaled, side_by_side
 from lupi.solvers.products import product
 
 Term: TypeAlias = Callable[..., Matrix]
@@ -53,9 +54,7 @@ class KernelTerm:
         return self.kernel.against(self._scaled(self.support))
 
     def _scaled(self, X: Matrix) -> Matrix:
-        if self.scales is None:
-            return X
-        return X.multiply(self.scales).tocsr() if is_sparse(X) else X * self.scales
+        return X if self.scales is None else scaled(X, self.scales)
 
 
 class LandmarkTerm(KernelTerm):
@@ -100,6 +99,17 @@ class Beside:
 
     def __call__(self, X: Matrix) -> Matrix:
         return side_by_side(X, self.term(X))
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    """The probability of each class, which `link` gives for the scores `term(X)`."""
+
+    term: Term
+    link: Link
+
+    def __call__(self, X: Matrix) -> Floats:
+        return self.link.probabilities(self.term(X))
 
 
 @dataclass(frozen=True, eq=False)

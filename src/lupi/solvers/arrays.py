@@ -29,6 +29,21 @@ def side_by_side(left: Matrix, right: Matrix) -> Matrix:
     return sparse.hstack([sparse.csr_array(left), sparse.csr_array(right)], format="csr")
 
 
+def squared(X: Matrix) -> Matrix:
+    return X.power(2) if is_sparse(X) else X * X
+
+
+def scaled(X: Matrix, factors: np.ndarray) -> Matrix:
+    """Each column times its factor."""
+    return X.multiply(factors).tocsr() if is_sparse(X) else X * factors
+
+
+def checksums(X: Matrix, factors: Floats | None = None) -> Floats:
+    """A number for each row, the same for equal rows, which a BLAS product would not ensure."""
+    factors = np.sin(1.0 + np.arange(X.shape[1])) if factors is None else factors
+    return X @ factors if is_sparse(X) else np.einsum("ij,j->i", X, factors)
+
+
 def weighted_quantiles(values: Floats, levels: Floats, weight: Floats) -> Floats:
     """Each column's inverted distribution function. NumPy's own takes weights only from 2.0 on."""
     if values.ndim > 1:

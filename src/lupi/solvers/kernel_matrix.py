@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from lupi.solvers.arrays import Floats, Indices, Matrix
+from lupi.solvers.arrays import Floats, Indices, Matrix, dense
 from lupi.solvers.products import product, transposed_product
 
 _TILE = 400
@@ -15,8 +14,7 @@ _ORIGIN_ROWS = 128
 
 
 def linear(A: Matrix, B: Matrix) -> Floats:
-    values = A.astype(np.float64, copy=False) @ B.astype(np.float64, copy=False).T
-    return values.toarray() if sparse.issparse(values) else values
+    return dense(A.astype(np.float64, copy=False) @ B.astype(np.float64, copy=False).T)
 
 
 @dataclass(frozen=True)

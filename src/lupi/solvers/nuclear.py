@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
-from lupi.solvers.arrays import Floats, Matrix
+from lupi.solvers.arrays import Floats, Matrix, dense
 from lupi.solvers.products import BLOCK
 
 _OVER_RELAXATION = 1.6
@@ -36,10 +35,8 @@ def least_squares(X: Matrix, targets: Matrix, weight: Floats) -> LeastSquares:
     for start in range(0, len(weight), step):
         rows = slice(start, start + step)
         root = np.sqrt(weight[rows, None])
-        left, right = (
-            (_dense(X[rows]) - means) * root,
-            (_dense(targets[rows]) - target_means) * root,
-        )
+        left = (dense(X[rows]) - means) * root
+        right = (dense(targets[rows]) - target_means) * root
         gram += left.T @ left
         cross += left.T @ right
         total += np.vdot(right, right)
@@ -51,10 +48,6 @@ def least_squares(X: Matrix, targets: Matrix, weight: Floats) -> LeastSquares:
     basis, singular, _ = np.linalg.svd(scale[:, None] * vectors * np.sqrt(values))
     slope = 2 * (basis.T @ cross) * (values[::-1, None] > 0)
     return LeastSquares(basis, 2 * singular**2, slope, total, means, target_means)
-
-
-def _dense(block: Matrix) -> Floats:
-    return block.toarray() if sparse.issparse(block) else block
 
 
 def shrink(matrix: Floats, strength: float) -> tuple[Floats, float]:

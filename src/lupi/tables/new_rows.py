@@ -24,8 +24,6 @@ from lupi.tables.names import Names
 from lupi.tables.sources import open_table
 from lupi.tables.table import group_keys, keys_of
 
-_MOST_ROWS = MOST_BATCH_ROWS  # A table in memory comes as one batch.
-
 
 @dataclass(frozen=True)
 class TrainedColumns:
@@ -118,7 +116,8 @@ def read_new_rows(
         facts = trained.visible | trained.hidden
         matcher = Matcher(source, options, tuple(trained.missing), trained.columns, facts, found)
         last, gap = 0, 0
-        for batch in (part for whole in source.batches for part in whole.parts(_MOST_ROWS)):
+        # A table in memory comes as one batch.
+        for batch in (part for whole in source.batches for part in whole.parts(MOST_BATCH_ROWS)):
             rows = NewRows(source.name, batch.rows, matcher.read(batch))
             rows.kept = {name: matcher.cells(batch, name).for_output() for name in kept}
             rows.by = {name: matcher.subgroups(batch, name) for name in subgroups}

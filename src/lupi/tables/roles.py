@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Protocol, Self
 
-from lupi.cells.options import ReadOptions, check_choice, strings
+from lupi.cells.options import ReadOptions, strings
 from lupi.core.censored import check_follow_up
-from lupi.messages import InputError, Option, closest, listed, quoted
-from lupi.registry import CLASSIFICATION, REGRESSION
+from lupi.core.task import check_task
+from lupi.messages import InputError, Option, listed, quoted, suggestion
+from lupi.registry import REGRESSION
 from lupi.tables.names import Names
 from lupi.tables.table import Table
 
@@ -58,8 +59,8 @@ class Roles:
             keywords["group"] = _NO_GROUPS
         own = {name: keywords.pop(name) for name in cls.__dataclass_fields__ if name in keywords}
         for name in keywords.keys() - ReadOptions.__dataclass_fields__:
-            if near := closest(name, cls.__dataclass_fields__):
-                raise TypeError(f"Unexpected keyword argument {name!r}. Did you mean {near!r}?")
+            if hint := suggestion(name, cls.__dataclass_fields__):
+                raise TypeError(f"Unexpected keyword argument {name!r}.{hint}")
         return cls(**own), ReadOptions.of(**keywords)
 
     def __post_init__(self) -> None:
@@ -71,7 +72,7 @@ class Roles:
                 if not isinstance(value, str | Integral):
                     raise InputError(Option(field.name), " takes the name of a column.")
                 object.__setattr__(self, field.name, str(value))
-        check_choice("task", self.task, [CLASSIFICATION, REGRESSION])
+        check_task(self.task)
         if self.task == REGRESSION and self.threshold is not None:
             raise InputError(
                 *(Option("threshold"), " makes two classes, and ", Option("task", REGRESSION)),

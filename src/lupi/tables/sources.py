@@ -27,7 +27,7 @@ from lupi.tables.delimited import delimited_source
 from lupi.tables.frames import memory_source
 from lupi.tables.packages import package_source
 from lupi.tables.records import is_json, json_source
-from lupi.tables.text import Decoder, whole_lines
+from lupi.tables.text import decoded, whole_lines
 
 _BLOCK_BYTES = 2**22
 _BATCH_CELLS = 500_000
@@ -162,8 +162,8 @@ def _text_source(file: io.BufferedReader, name: str, options: ReadOptions) -> So
     if not options.encoding and re.match(_CONTROL_BYTES, file.peek(512)):
         advice = options.advice("If it is UTF-16 text", "encoding")
         raise InputError(f"{name} is a binary file, or is compressed twice.", *advice)
-    text = Decoder(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
-    head = next(texts := iter(text), "")
+    texts = decoded(iter(partial(file.read, _BLOCK_BYTES), b""), name, options.encoding)
+    head = next(texts, "")
     if is_json(head):
         return json_source(chain([head], texts), name, options)
     parse = arff_source if is_arff(head) else delimited_source

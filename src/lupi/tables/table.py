@@ -9,12 +9,11 @@ import pandas as pd
 from lupi.cells.options import ReadOptions
 from lupi.cells.reader import Cells
 from lupi.columns.category import Category
-from lupi.columns.column import Column, read_together
+from lupi.columns.column import Column
 from lupi.columns.reading import column_of, read_columns
 from lupi.memory import available_memory
 from lupi.messages import InputError, Option, listed, note, quoted
 from lupi.tables.batches import Source, joined
-from lupi.tables.frames import to_frame
 from lupi.tables.sources import open_table
 
 Read = dict[str, tuple[Column, pd.Series]]
@@ -92,15 +91,6 @@ class Table:
         keys = keys_of(cells)
         numbers = pd.to_numeric(keys, errors="coerce").astype(float)
         return numbers if np.array_equal(abs(numbers) < 2**53, pd.notna(keys)) else keys
-
-
-def read_table(path: Any, options: ReadOptions | None = None) -> pd.DataFrame:
-    """A table of any form, with columns of floats, dates, durations, or str and None."""
-    table = Table.open(path, options or ReadOptions())
-    columns = table.columns(table.names)
-    values = read_together([(column, table.cells(name)) for name, column in columns.items()])
-    table.reader.give_notes()
-    return to_frame(dict(zip(columns, values, strict=True)), len(table.rows))
 
 
 def keys_of(cells: Cells) -> np.ndarray:

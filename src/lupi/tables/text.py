@@ -27,57 +27,54 @@ else:  # chardetng-py has no wheels. With more candidates, chardet misreads Wind
 _ASK = ("pass ", Option("encoding"), " with its name, such as cp1250, shift_jis or utf-16.")
 
 
-class Decoder:
-    """Decodes blocks of bytes."""
+def decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[str]:
+    """Blocks of bytes as text, in the `given` encoding or else the one that they show."""
+    for text in _decoded(blocks, name, given):
+        if "\0" in text and not given:
+            note(f"{name}: dropped NUL bytes. If it is UTF-16 or UTF-32, ", *_ASK)
+        # NULs pad some exports, Ctrl-Z ends DOS files, and joined files keep their marks.
+        for mark in filter(text.__contains__, "\0\x1a\ufeff"):
+            text = text.replace(mark, "")
+        yield text
 
-    def __init__(self, blocks: Iterator[bytes], name: str, encoding: str | None) -> None:
-        self._blocks, self._name, self._given = blocks, name, encoding
 
-    def __iter__(self) -> Iterator[str]:
-        for text in self._decoded():
-            if "\0" in text and not self._given:
-                note(f"{self._name}: dropped NUL bytes. If it is UTF-16 or UTF-32, ", *_ASK)
-            # NULs pad some exports, Ctrl-Z ends DOS files, and joined files keep their marks.
-            for mark in filter(text.__contains__, "\0\x1a\ufeff"):
-                text = text.replace(mark, "")
-            yield text
-
-    def _decoded(self) -> Iterator[str]:
-        for block in self._blocks:
-            if self._given or not block.isascii():
-                break
-            yield block.decode()
-        else:
+def _decoded(blocks: Iterator[bytes], name: str, given: str | None) -> Iterator[str]:
+    for block in blocks:
+        if given or not block.isascii():
+            break
+        yield block.decode()
+    else:
+        return
+    block += next(blocks, b"")
+    label = given or _detect(_words(block))
+    encoding = (not given and webencodings.lookup(label)) or _named(label)
+    blocks = chain([block], blocks)
+    try:
+        if encoding.name.startswith("utf-32"):  # Its byte order mark starts as UTF-16's does.
+            yield from codecs.iterdecode(blocks, encoding.name)
             return
-        block += next(self._blocks, b"")
-        name = self._given or _detect(_words(block))
-        encoding = (not self._given and webencodings.lookup(name)) or _named(name)
-        blocks = chain([block], self._blocks)
-        try:
-            if encoding.name.startswith("utf-32"):  # Its byte order mark starts as UTF-16's does.
-                yield from codecs.iterdecode(blocks, encoding.name)
-                return
-            guessed = encoding
-            texts, encoding = webencodings.iter_decode(blocks, guessed, "strict")
-            first = next(texts, "")
-            if not self._given and encoding.name != "utf-8":
-                self._announce(encoding.name, first, is_guess=encoding is guessed)
-            yield from chain([first], texts)
-        except UnicodeError as error:
-            data, at = getattr(error, "object", block), getattr(error, "start", 0)
-            near = data[max(at - 20, 0) : at + 10].decode("ascii", "replace")
-            raise InputError(
-                f"{self._name} is a binary file, or text that is not all {encoding.name} (near "
-                f"{quoted(near)}). Save it as UTF-8 or, if it is all in one other encoding, ",
-                *_ASK,
-            ) from None
+        guessed = encoding
+        texts, encoding = webencodings.iter_decode(blocks, guessed, "strict")
+        first = next(texts, "")
+        if not given and encoding.name != "utf-8":
+            _announce(name, encoding.name, first, is_guess=encoding is guessed)
+        yield from chain([first], texts)
+    except UnicodeError as error:
+        data, at = getattr(error, "object", block), getattr(error, "start", 0)
+        near = data[max(at - 20, 0) : at + 10].decode("ascii", "replace")
+        raise InputError(
+            f"{name} is a binary file, or text that is not all {encoding.name} (near "
+            f"{quoted(near)}). Save it as UTF-8 or, if it is all in one other encoding, ",
+            *_ASK,
+        ) from None
 
-    def _announce(self, encoding: str, text: str, is_guess: bool) -> None:
-        start = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
-        words = re.split(r'[\t\r\n ,;|"]', text[max(start - 20, 0) : start + 40])
-        word = next((word for word in words if not word.isascii()), "")
-        doubt = Quote(f" If {quoted(word)} looks wrong, ", " If its words look wrong, ")
-        note(f"{self._name} is read as {encoding} text.", *((doubt, *_ASK) if is_guess else ()))
+
+def _announce(name: str, encoding: str, text: str, is_guess: bool) -> None:
+    start = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
+    words = re.split(r'[\t\r\n ,;|"]', text[max(start - 20, 0) : start + 40])
+    word = next((word for word in words if not word.isascii()), "")
+    doubt = Quote(f" If {quoted(word)} looks wrong, ", " If its words look wrong, ")
+    note(f"{name} is read as {encoding} text.", *((doubt, *_ASK) if is_guess else ()))
 
 
 def _words(block: bytes) -> bytes:

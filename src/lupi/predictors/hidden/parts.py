@@ -45,8 +45,8 @@ class Parts:
     probs: Matrix
 
     @classmethod
-    def none(cls, n_rows: int, n_options: int = 0) -> "Parts":
-        return cls(np.zeros(n_rows + 1, dtype=np.int64), csr((0, n_options)))
+    def none(cls, n_rows: int) -> "Parts":
+        return cls(np.zeros(n_rows + 1, dtype=np.int64), csr((0, 0)))
 
     @classmethod
     def one_each(cls, probs: Matrix) -> "Parts":
