@@ -50,7 +50,7 @@ def test_having_hidden_information_predicts_the_label():
     taken = RNG.random(300) < np.choose(Y, [0.1, 0.5, 0.9])
     message = warned(hidden=np.where(taken[:, None], NOISE, np.nan))
     assert "Merely having hidden information predicts the label" in message
-    assert f"{taken[Y == 2].mean():.0%} of the rows of class 2" in message
+    assert f"{taken[Y == 2].mean():.0%} of the rows of class '2'" in message
     one_column = pd.DataFrame({"always": NOISE[:, 0], "biopsy": np.where(taken, 1.0, np.nan)})
     assert "hidden column 'biopsy' predicts" in warned(hidden=one_column)
 
@@ -64,7 +64,7 @@ def test_cells_missing_at_random_seldom_warn():
     ("options", "message"),
     [
         ({"y": np.where(np.arange(300) % 10, np.nan, Y)}, "only 30 labelled rows"),
-        ({"y": np.arange(300) % 30 == 0}, "only 10 rows of class True"),
+        ({"y": np.arange(300) % 30 == 0}, "only 10 rows of class 'True'"),
         ({"hidden": np.where(np.arange(300) % 25, np.nan, 1.0)}, "only 12 rows with hidden"),
         ({"groups": np.arange(300) % 6}, "only 6 groups"),
     ],

@@ -52,7 +52,7 @@ def test_a_draw_has_the_papers_sizes_and_parts_the_groups():
     fewer = animals.pair_split(study, (0, 2), np.random.default_rng(0), test_rows=100)[1]
     assert np.bincount(y[fewer]).tolist() == [100, 0, 100]
     assert not set(study.groups[train]) & set(study.groups[test])
-    with pytest.raises(ValueError, match="none of the 50 rows of 0"):
+    with pytest.raises(ValueError, match="none of the 50 rows of '0'"):
         animals.pair_split(Study(study.data.take(np.arange(150))), (0, 2), np.random.default_rng(0))
 
 

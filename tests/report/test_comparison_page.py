@@ -107,6 +107,6 @@ def test_whole_classes_have_no_point_and_the_heading_explains_auto_and_its_colou
     result = compare(X, y, hidden=margin, methods={"auto": Projection()}, cv=2)
     text = Page(result.to_html()).text
     assert text[text.index("Classes") + 1 :][:4] == ["3", "8 (8%)", "7", "92 (92%)"]
-    assert "8 rows of class 3. " in " ".join(text)
+    assert "8 rows of class '3'. " in " ".join(text)
     assert "auto is lupi's default method" in text[4]
     assert {"helps": "Green", "hurts": "Red", "no evidence": "Grey"}[result.verdict] in text[4]

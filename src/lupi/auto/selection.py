@@ -172,7 +172,7 @@ def _misfit(features: Floats) -> Floats:
     return _USUAL_NOISE * squares / squares.mean()
 
 
-def _posterior(features: Floats, noise: Floats) -> Floats:
+def _posterior(features: Floats, noise: Floats) -> np.ndarray:
     return np.linalg.inv(np.eye(features.shape[1]) + features.T / noise @ features)
 
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from lupi.messages import quoted
-
 _LABEL = re.compile(r"O|[BI]-.+")
 
 
@@ -13,9 +11,7 @@ def to_iob2(labels: Sequence[str]) -> list[str]:
     result, previous = [], "O"
     for label in labels:
         if not (isinstance(label, str) and _LABEL.fullmatch(label)):
-            raise ValueError(
-                f"{quoted(label)} is not an entity label: use 'O', 'B-TYPE' or 'I-TYPE'."
-            )
+            raise ValueError(f"{label!r} is not an entity label: use 'O', 'B-TYPE' or 'I-TYPE'.")
         opens = label[0] == "I" and previous[2:] != label[2:]
         result.append("B" + label[1:] if opens else str(label))
         previous = label

@@ -94,7 +94,7 @@ def _count_parted(duplicates: Indices, groups: Indices | None) -> int:
     """How many rows have a duplicate that their group does not hold."""
     units = np.arange(len(duplicates)) if groups is None else groups
     parted = np.bincount(duplicates, units != units[_firsts(duplicates)])
-    return np.count_nonzero(parted[duplicates])
+    return int(np.count_nonzero(parted[duplicates]))
 
 
 def _firsts(codes: Indices) -> Indices:

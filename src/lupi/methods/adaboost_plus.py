@@ -166,7 +166,7 @@ class AdaBoostPlusClassifier(HiddenClassifier):
     ) -> Iterator[Self]:
         # A model with fewer rounds is the beginning of one with more.
         for shared, group in groupby(candidates, lambda p: p | {"n_estimators": None}):
-            counts = [parameters.get("n_estimators", self.n_estimators) for parameters in group]
+            counts: list[Any] = [each.get("n_estimators", self.n_estimators) for each in group]
             longest = clone(self).set_params(**shared | {"n_estimators": max(counts)})
             longest.fit(X, y, hidden=hidden)
             for count in counts:

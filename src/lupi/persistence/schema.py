@@ -42,7 +42,7 @@ FORMAT_VERSION = 3
 # The value of an attribute that a model does not have, as a kernel model has no `coef_`.
 ABSENT = Record("absent", {})
 
-PARTS: dict[str, type] = {
+PARTS: dict[str, Any] = {
     "predictor": Predictor,
     "schema": Schema,
     "encoder": Encoder,
@@ -115,7 +115,7 @@ class Records:
     find_class: Callable[[str], Any]
 
     @cached_property
-    def _parts(self) -> dict[str, type]:
+    def _parts(self) -> dict[str, Any]:
         """With a record for each kind of column."""
         return PARTS | {f"{name} column": kind for name, kind in kinds().items()}
 
@@ -126,7 +126,8 @@ class Records:
     def describe(self, value: Any) -> Record:
         for name, part in self._parts.items():
             if type(value) is part:
-                return Record(name, {field: getattr(value, field) for field in _field_types(part)})
+                saved = _field_types(self._parts[name])
+                return Record(name, {field: getattr(value, field) for field in saved})
         if not self.is_estimator(value):
             raise ForeignValue(value)
         fitted = hasattr(value, "predictor_")

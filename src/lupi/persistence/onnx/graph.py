@@ -116,8 +116,8 @@ class Graph:
         for node in inner.node:  # Made anew, since an exporter notes the paths of its source code.
             if node.domain or any(each.HasField("g") for each in node.attribute):
                 raise NotExportable(f"its network needs the operator {node.op_type}")
-            ends = ([names[name] for name in side] for side in (node.input, node.output))
-            self._nodes.append(helper.make_node(node.op_type, *ends))
+            inputs, outputs = ([names[name] for name in side] for side in (node.input, node.output))
+            self._nodes.append(helper.make_node(node.op_type, inputs, outputs))
             self._nodes[-1].attribute.extend(node.attribute)
         return Tensor(self, names[inner.output[0].name])
 
