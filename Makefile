@@ -26,8 +26,9 @@ test-newest: .venv-newest/.installed
 	.venv-newest/bin/python $(QUICK)
 
 # With timm itself. `test` has a stand-in for the network, and skips what needs a real one.
+# A wheel that loaded the system's older C++ library first would keep PyTorch from loading.
 test-images: .venv-images/.installed
-	.venv-images/bin/python -m pytest -q tests/images tests/test_docs.py -k images
+	LD_LIBRARY_PATH=$(CURDIR)/.venv-images/lib .venv-images/bin/python -m pytest -q tests/images tests/test_docs.py -k images
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

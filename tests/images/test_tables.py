@@ -219,6 +219,15 @@ def test_a_hidden_image_needs_no_extra_to_predict(fit, fruit, backbone, tmp_path
             fit(backbone=name)
 
 
+def test_a_timm_that_does_not_load_gets_one_message(fit, no_extra, tmp_path, monkeypatch):
+    no_extra()
+    (tmp_path / "timm.py").write_text("raise RuntimeError('no operator nms')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "timm")
+    with pytest.raises(InputError, match=r"does not load \(no operator nms\). Install"):
+        fit()
+
+
 def test_hidden_images_in_a_second_file_start_from_its_folder(fit, fruit, tmp_path):
     table = pd.read_csv(fruit).assign(id=range(60))
     table[["id", "photo"]][::2].to_csv(fruit, index=False)

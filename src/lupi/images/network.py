@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lupi.extras import require
+from lupi.extras import MissingExtraError, require
 
 _PURPOSE = "Reading images"
 _OPSET = 18
@@ -21,8 +21,20 @@ class Unusable(Exception):
     """The settings name no network of timm's, or the weights do not fit it."""
 
 
+def _timm() -> Any:
+    try:
+        return require("timm", extra="images", purpose=_PURPOSE)
+    except MissingExtraError:
+        raise
+    except (ImportError, RuntimeError, OSError) as error:
+        raise MissingExtraError(
+            f"{_PURPOSE} needs timm, which does not load ({error}). Install torch and torchvision "
+            "again, together and from one source"
+        ) from error
+
+
 def hub() -> Any:
-    require("timm", extra="images", purpose=_PURPOSE)  # It brings the hub's client.
+    _timm()  # It brings the hub's client.
     return require("huggingface_hub", extra="images", purpose=_PURPOSE)
 
 
@@ -30,7 +42,7 @@ class ImageNetwork:
     """From pixels of shape [N, size, size, 3], from 0 to 255, to embeddings."""
 
     def __init__(self, config: dict, weights: Path, size: int, mean: tuple, std: tuple) -> None:
-        timm = require("timm", extra="images", purpose=_PURPOSE)
+        timm = _timm()
         import torch
 
         self._size = size
