@@ -280,6 +280,7 @@ def test_awkward_small_tables_give_a_sound_model(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     if seed % 3 == 0:
         monkeypatch.setattr(members, "_MANY_ROWS", 20)
+        monkeypatch.setattr(members, "_ROWS_PER_CLASS", 1)
         monkeypatch.setattr(members, "_KERNEL_ROWS", 40)
     n_rows = rng.choice([2, 3, 8, 30, 90])
     y = rng.choice(3, n_rows, p=rng.dirichlet(np.ones(3))).astype(float)

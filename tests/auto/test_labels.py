@@ -102,7 +102,7 @@ def test_a_shift_that_nothing_explains_stops_the_fit():
     assert examined(X, known, spoilt, "chosen").kind == "chosen"
 
 
-@pytest.mark.parametrize("placeholder", [0.0, -7.0])
+@pytest.mark.parametrize("placeholder", [0.0, 7.0])
 def test_placeholders_are_set_aside_beside_chosen_labels(placeholder):
     X, y, hidden, draw = patients(0)
     known = np.where(draw < chance_of(hidden), y, np.nan)
