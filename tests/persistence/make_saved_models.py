@@ -17,6 +17,7 @@ from scipy import sparse
 import lupi
 from lupi import registry
 from lupi.persistence.schema import FORMAT_VERSION
+from tests.images import saved as images
 
 FOLDER = Path(__file__).with_name("saved_models")
 NEW_ROWS = 6
@@ -170,6 +171,8 @@ def main(rewrite):
             lupi.save(model, path)
             path.with_suffix(".json").write_text(json.dumps(predictions(case, model)) + "\n")
             print(f"{path.name}: {path.stat().st_size:,} bytes")
+    if rewrite or not images.CURRENT.exists():
+        images.write()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import lupi
 from lupi import registry
 from lupi.persistence.archive import read_header
 from lupi.persistence.schema import FORMAT_VERSION, PARTS, saved_attributes
+from tests.images import saved as images
 from tests.persistence.make_saved_models import CASES, FOLDER, fit, predictions, synthetic
 from tests.persistence.test_archive import replace_entry
 from tests.released.interface import documented_attributes
@@ -133,7 +134,7 @@ def test_no_constant_in_the_code_moves_a_saved_model(monkeypatch):
 
 
 def test_every_estimator_and_part_is_in_a_saved_model():
-    manifests = [manifest_of(path) for path in CURRENT.glob("*.lupi")]
+    manifests = [manifest_of(path) for path in [*CURRENT.glob("*.lupi"), images.CURRENT]]
     nodes = [at(manifest, place) for manifest in manifests for place in objects(manifest)]
     assert {node.get("class") for node in nodes} >= set(CLASSES), ADVICE
     assert set(PARTS) - {node.get("type") for node in nodes} <= {"some_classes"}, ADVICE
