@@ -6,7 +6,7 @@
 Each folder in FOLDER has a table and an about.json that names its `file`, `duration`, `event`,
 `horizon` and `hidden` columns. Two thirds of the rows train, 1,000 at most. Of those, 100 keep
 their follow-up, and the rest are censored at a uniform time before 0.15 of the horizon. With
---by-risk, the odds of being among the 100 rise by e with each SD of a Cox score of visible columns.
+--by-risk, the odds of being among the 100 fall by e with each SD of a Cox score of visible columns.
 
 `bias` is the mean risk in the whole cohort less its Kaplan-Meier risk, in points. `AUC` is the
 points of time-dependent AUC on the test rows over scikit-survival's Cox model of the standardized
@@ -46,7 +46,7 @@ def draw(table, about, seed, methods, by_risk):
     train, turn = table.iloc[own].copy(), rng.gumbel(size=len(own))
     if by_risk:
         score = CoxPHSurvivalAnalysis(10).fit(X[own], survival(train)).predict(X[own])
-        turn += score / score.std()
+        turn -= score / score.std()
     left = rng.uniform(0, 0.15 * horizon, len(own))
     left[np.argsort(turn)[-100:]] = np.inf
     train[event] *= train[duration] <= left
@@ -93,6 +93,7 @@ def timed(n_rows):
     complete = table.drop(columns="t").assign(y=death <= 1)
     fit = partial(lupi.TableModel().fit, target="y", hidden="h*")
     model = lupi.TableModel().fit(table, target="y", hidden="h*", duration="t", horizon=1)
+    new = table.assign(**{name: table[name] + rng.normal(0, 0.1, n_rows) for name in names})
     visits = pd.DataFrame(rng.normal(size=(5 * n_rows, 5)), columns=list("abcde"))
     visits = visits.assign(id=rng.integers(n_rows, size=len(visits)), day=rng.random(len(visits)))
     with_visits = Roles("y", hidden_file=visits, key="id", time="day")
@@ -103,12 +104,12 @@ def timed(n_rows):
         ),
         "fit": partial(fit, table, duration="t", horizon=1),
         "fit, uncensored": partial(fit, complete),
-        "evaluate": partial(lupi.evaluate, model, table),
+        "evaluate": partial(lupi.evaluate, model, new),
         "read with visits": partial(
             read_training_table, complete.assign(id=range(n_rows)), with_visits
         ),
     }
-    if n_rows > 10_000:
+    if n_rows > 1000:
         del calls["scikit-survival's"]
     return dict(zip(calls, seconds(*calls.values(), repeats=1), strict=True))
 
@@ -124,7 +125,7 @@ if __name__ == "__main__":
     parser.add_argument("--methods", nargs="+", default=["auto"])
     given = parser.parse_args()
     if given.folder is None:
-        print(pd.DataFrame({n: timed(n) for n in (1000, 10_000, 100_000)}).T.round(3).to_string())
+        print(pd.DataFrame({n: timed(n) for n in (1000, 10_000)}).T.round(3).to_string())
     else:
         folders = sorted(about.parent for about in given.folder.glob("*/about.json"))
         design = given.repeats, given.methods, given.by_risk
