@@ -153,6 +153,11 @@ def test_each_fold_tunes_chooses_its_cutoff_and_trains_on_the_unlabelled_rows(fo
     assert len({fold.cutoff_ for fold, _ in folds}) == 10
     assert all(fold.best_params_ and (~data.labelled).sum() == 6 for fold, data in folds)
     assert found.scores["recall"]["value"] > 0.8
+    with warnings.catch_warnings(action="ignore"):
+        shipped = lupi.evaluate(model, table, cutoff=model.cutoff_).scores
+    for name in "recall", "specificity":
+        assert found.scores[name]["low"] <= shipped[name]["low"]
+        assert found.scores[name]["high"] >= shipped[name]["high"]
 
 
 def test_a_cutoff_that_is_passed_decides_in_every_fold(model):

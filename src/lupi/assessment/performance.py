@@ -32,6 +32,7 @@ class Outcomes:
     `units` numbers the independent rows or groups from 0. `ranks` has a column for each class, of
     probabilities if `probable`. `bounds` has the two ends of a number's prediction interval.
     A score's variance is `variance_factor` times what independent units would give.
+    Intervals also hold those that `also_predicted` would give in place of `predicted`.
     """
 
     truth: np.ndarray
@@ -42,6 +43,7 @@ class Outcomes:
     probable: bool = False
     bounds: Floats | None = None
     variance_factor: float = 1.0
+    also_predicted: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -103,6 +105,14 @@ class NumberOutcomes(Outcomes):
 
 class ClassOutcomes(Outcomes):
     def scores(self, positive: int | None) -> dict[str, Score]:
+        scores = self._scores(positive)
+        if self.also_predicted is not None:
+            others = replace(self, predicted=self.also_predicted)._scores(positive)
+            for own, other in zip(scores.values(), others.values(), strict=True):
+                own.update(low=min(own["low"], other["low"]), high=max(own["high"], other["high"]))
+        return scores
+
+    def _scores(self, positive: int | None) -> dict[str, Score]:
         names = [*_OF_RANKS, *_OF_PROBABILITIES * self.probable]
         if positive is None:
             classes = np.arange(self.ranks.shape[1])

@@ -245,6 +245,8 @@ def evaluate(
         table, design = held.laid_over(table, independent), held.design
         cohort, (known, weight) = Cohort.of(training.data), _weighted(table, held.rows)
         outcomes = _outcomes(predictor, table, known, weight, held.answers_for(known))
+        if isinstance(link, Cutoff):  # The errors of the folds' cutoffs average out. Its own stays.
+            outcomes = replace(outcomes, also_predicted=link.choose(outcomes.ranks))
     else:
         for message in messages:
             warn(message)
