@@ -103,7 +103,7 @@ def test_a_measurement_is_predicted_as_a_number_and_few_whole_numbers_stay_class
         ({"methods": "svm-plus"}, "These predict numbers: auto"),
         ({"methods": LogisticRegression()}, "is a classifier"),
         ({"against": X[:, :2]}, "one column of numbers"),
-        ({"task": "numbers"}, "'classification', 'regression'"),
+        ({"task": "numbers"}, "'classification' or 'regression'"),
     ],
 )
 def test_bad_input_gets_a_clear_error(options, message):

@@ -337,4 +337,5 @@ def without_codes(numbers: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
 def _empty_as_null(text: pa.Array) -> pa.Array:
     if np.asarray(pc.binary_length(text)).all():
         return text
-    return pc.if_else(pc.equal(text, ""), None, text)
+    # Given a slice, `if_else` of pyarrow 23 makes an array with the wrong offsets.
+    return pc.if_else(pc.equal(text, ""), None, pa.concat_arrays([text]))
