@@ -78,9 +78,8 @@ def _tilted(weight: Floats, targets: Floats, mean: Floats) -> Floats:
 
     def objective(tilt: Floats) -> tuple[float, Floats]:
         logits = start + offsets @ tilt
-        return logsumexp(logits) + _PENALTY * tilt @ tilt / 2, softmax(
-            logits
-        ) @ offsets + _PENALTY * tilt
+        gradient = softmax(logits) @ offsets + _PENALTY * tilt
+        return logsumexp(logits) + _PENALTY * tilt @ tilt / 2, gradient
 
     tilt = minimize(objective, np.zeros(len(mean)), jac=True, method="L-BFGS-B").x
     return np.maximum(softmax(start + offsets @ tilt), 1e-6 / len(weight))

@@ -43,17 +43,23 @@ def as_pandas(table: Any) -> Any:
     return pa.table(table).to_pandas() if is_table else pa.chunked_array(table).to_pandas()
 
 
+def as_frame(table: Any) -> Any:
+    """As `as_pandas`, and also a frame of a list of dicts, a dict of columns, or one row."""
+    table = as_pandas(table)
+    if isinstance(table, pd.Series):
+        table = table.to_dict()
+    if isinstance(table, Mapping):
+        table = table if all(map(pd.api.types.is_list_like, table.values())) else [table]
+        return pd.DataFrame(table)
+    of_dicts = isinstance(table, list | tuple) and len(table) and isinstance(table[0], Mapping)
+    return pd.DataFrame(table) if of_dicts else table
+
+
 def by_name(X: Any, names: Sequence[str] | None) -> Any:
     """New rows with the columns of training in its order, if they have them all among others."""
     if names is None or type(X) is np.ndarray:
         return X
-    X = as_pandas(X)
-    if isinstance(X, pd.Series):
-        X = X.to_dict()
-    if isinstance(X, Mapping):
-        X = pd.DataFrame(X if all(map(pd.api.types.is_list_like, X.values())) else [X])
-    elif isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
-        X = pd.DataFrame(X)
+    X = as_frame(X)
     if not isinstance(X, pd.DataFrame) or X.columns.tolist() == list(names):
         return X
     return X[[name for name in names if name in X]] if X.columns.isin(names).any() else X
@@ -61,10 +67,8 @@ def by_name(X: Any, names: Sequence[str] | None) -> Any:
 
 def check_table(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X with its cells as they are, and with its columns recorded or checked."""
-    X = as_pandas(X)
-    if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
-        X = pd.DataFrame(X)
-    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+    X = as_frame(X) if isinstance(X, list | tuple) else as_pandas(X)
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text.
     if not isinstance(X, pd.DataFrame):
         return validate_data(
