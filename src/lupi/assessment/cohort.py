@@ -48,7 +48,7 @@ def _described(column: Column, values: pd.Series, subjects: Any) -> dict[str, An
         counts = values.value_counts()
         return facts | {"counts": {n: counts[n] for n in column.shareable(values, subjects).named}}
     facts = column.describe(values[known]) | facts
-    shown = {
+    shown: dict[str, Any] = {
         name: facts[name] for name in ("kind", "missing", "years", "backbone") if name in facts
     }
     count = known.sum() if subjects is None else len(np.unique(subjects[known]))

@@ -13,7 +13,7 @@ from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, inf
 from lupi.assessment.surrogate import estimated_labels
 from lupi.auto.labels import Labelling
 from lupi.core.data import TrainingData
-from lupi.messages import InputError, Note, Option, closest, listed
+from lupi.messages import InputError, Note, Option, listed, suggestion
 from lupi.model_selection.metrics import NUMBERS, Labels
 from lupi.model_selection.scoring import Scorer
 from lupi.model_selection.splits import Split, overlap, units_of
@@ -55,7 +55,7 @@ class Choice(NamedTuple):
 def check_test(asked: str) -> str:
     name = str(asked).strip().lower().replace("_", "-")
     if name not in TESTS:
-        hint = f" Did you mean {close!r}?" if (close := closest(name, TESTS)) else ""
+        hint = suggestion(name, TESTS)
         raise InputError(Option("test"), f" takes {listed(TESTS)}, not {asked!r}.{hint}")
     return name
 

@@ -83,11 +83,11 @@ def shapley_values(
     return np.vstack([np.average(values, axis=0, weights=shares) for values in by_block])
 
 
-def representative(answers: Floats, count: int = BACKGROUND_ROWS) -> Indices:
+def representative(answers: Floats) -> Indices:
     """Rows at evenly spaced ranks of the prediction, whose mean is near that of all the rows."""
-    if len(answers) <= count:
+    if len(answers) <= BACKGROUND_ROWS:
         return np.arange(len(answers))
-    ranks = ((np.arange(count) + 0.5) * len(answers) / count).astype(np.intp)
+    ranks = ((np.arange(BACKGROUND_ROWS) + 0.5) * len(answers) / BACKGROUND_ROWS).astype(np.intp)
     return np.argsort(answers, kind="stable")[ranks]
 
 

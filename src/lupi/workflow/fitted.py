@@ -1,7 +1,6 @@
 """Any fitted model and its new rows in one form, for `evaluate`, `explain` and `to_onnx`."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +13,7 @@ from lupi.cells.options import ReadOptions
 from lupi.core.base import HiddenEstimator
 from lupi.core.data import pick_rows
 from lupi.core.parts import predictor_of
-from lupi.core.validation import as_pandas, by_name
+from lupi.core.validation import as_frame, by_name
 from lupi.messages import note
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, is_sparse
@@ -107,14 +106,9 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
 
 def as_table(table: Any) -> Any:
     """A pandas frame, an array or a sparse matrix."""
-    table = as_pandas(table)
-    table = table.to_dict() if isinstance(table, pd.Series) else table
-    if isinstance(table, Mapping):
-        columns = all(map(pd.api.types.is_list_like, table.values()))
-        return pd.DataFrame(table if columns else [table])
+    table = as_frame(table)
     if isinstance(table, list | tuple):
-        frame = pd.DataFrame(table)
-        return frame if len(table) and isinstance(table[0], Mapping) else frame.to_numpy()
+        return pd.DataFrame(table).to_numpy()
     return table.tocsr() if is_sparse(table) else table
 
 

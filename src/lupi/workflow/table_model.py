@@ -228,30 +228,11 @@ class TableModel(BaseEstimator):
             For images: `image_root`, where relative paths start; `image_cache`, a folder that keeps
             embeddings; and `backbone`, a network's name on the Hugging Face hub or its folder.
         """
+        task = task or (registry.REGRESSION if is_for_numbers(self.method) else None)
+        keywords = {n: v for n, v in locals().items() if n not in ("self", "table", "reading")}
         for name in reading.keys() & {*cutoffs.RULES, "positive", "labels"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
-        roles, options = Roles.among(
-            target=target,
-            hidden=hidden,
-            threshold=threshold,
-            task=task or (registry.REGRESSION if is_for_numbers(self.method) else None),
-            duration=duration,
-            horizon=horizon,
-            group=group,
-            time=time,
-            weight=weight,
-            ignore=ignore,
-            use=use,
-            text=text,
-            free_text=free_text,
-            image=image,
-            hidden_file=hidden_file,
-            hidden_sheet=hidden_sheet,
-            key=key,
-            max_rows=max_rows,
-            missing=missing,
-            **reading,
-        )
+        roles, options = Roles.among(**keywords, **reading)
         with all_or_nothing(self):
             read = read_training_table(table, roles, options, self.random_state, self.positive)
             self.recipe_ = recipe_of(read, roles, options)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from lupi import registry
 from lupi.core.data import pick_rows
 from lupi.core.task import MANY_CLASSES
-from lupi.messages import InputError, Option, closest, quoted
+from lupi.messages import InputError, Option, quoted, suggestion
 from lupi.model_selection.cross_fitting import CrossFitted
 from lupi.model_selection.splits import FOLDS
 from lupi.model_selection.tuning import TUNING_FOLDS
@@ -44,7 +44,7 @@ def configured(method: Any, params: dict[str, Any], task: str) -> Any:
     known = estimator.get_params()
     for name in params:
         if name not in known:
-            hint = f" Did you mean {near!r}?" if (near := closest(name, known)) else ""
+            hint = suggestion(name, known)
             raise ValueError(
                 f"{title} has no parameter {quoted(name)}.{hint} It has: {', '.join(known)}."
             )
