@@ -23,6 +23,14 @@ def search(X, y, hidden=None, unused=None, **how):
     return find_subjects(TrainingData.of(X, y, hidden, **how), unused)
 
 
+@pytest.mark.parametrize("n_columns", [4, 8])
+@pytest.mark.parametrize("effect", [lambda X: X[:, 1] ** 2, lambda X: X[:, 0] * X[:, 1]])
+def test_a_smooth_effect_without_noise_is_not_taken_for_subjects(n_columns, effect):
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(160, n_columns))
+        assert find_subjects(TrainingData.of(X, effect(X), task="regression")) is None
+
+
 @pytest.mark.parametrize("side", ["visible", "hidden", "unused"])
 @pytest.mark.parametrize("spell", [lambda k: k + 1000, lambda k: f"v{7 * k % 61}"])
 @pytest.mark.parametrize("spread", [0.3, 0.8])

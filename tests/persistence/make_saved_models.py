@@ -64,6 +64,10 @@ def synthetic(kind):
     )
     grade = np.where(missing, None, np.where(hidden[:, 1] > 0, "a", "b"))
     late = pd.DataFrame({"lab": hidden[:, 0], "grade": grade})
+    if kind == "odd frame":
+        frame["stay"], frame["blank"] = pd.to_timedelta((60 * abs(X[:, 3])).round(), "min"), np.nan
+        frame["age"] = np.where(np.arange(size) % 5 == 0, -999, (50 + 9 * X[:, 1]).round())
+        frame["load"] = [f"{value:.1f} kg" for value in np.r_[9000, 70 + 9 * X[1:, 0]]]
     if kind == "frame of numbers":
         return frame, 10 * X[:, 0] + X[:, 3], late
     return frame, (y == "high") if kind == "long frame" else y, late
@@ -73,6 +77,7 @@ def synthetic(kind):
 CASES = {
     "adaboost-plus": ("array", "AdaBoostPlusClassifier", {"n_estimators": 6}),
     "auto": ("frame", "AutoClassifier", {}),
+    "auto-kinds": ("odd frame", "AutoClassifier", {}),
     "auto-regressor": ("frame of numbers", "AutoRegressor", {}),
     "auto-text": ("text", "AutoClassifier", {}),
     "auto-trees": ("long frame", "AutoClassifier", {}),

@@ -75,7 +75,7 @@ class CellReader:
         self.order = Convention(self.name, options, "dates", "a date", is_date, orders)
         self.units: dict[str, dict[str, str]] = {}
         self.strays: list[Strays] = []
-        self._remarks: dict[str, tuple[str, list[Part], dict[str, None]]] = {}
+        self._remarks: dict[str, tuple[str, str, str, dict[str, None]]] = {}
 
     @cached_property
     def missing_in_numbers(self) -> pa.Array:
@@ -85,8 +85,7 @@ class CellReader:
         self, text: str, column: str, example: str, when: str = "", option: str = ""
     ) -> None:
         """For `give_notes`. `text` is said once, with all the `{columns}` that it is true of."""
-        advice = self.options.advice(when, option) if option else []
-        self._remarks.setdefault(text, (example, advice, {}))[2][column] = None
+        self._remarks.setdefault(text, (example, when, option, {}))[3][column] = None
 
     def give_notes(self) -> None:
         """Say, once for the whole table, what was read in a way that could be wrong."""
@@ -95,7 +94,9 @@ class CellReader:
             counts = ", ".join(f"{quoted(word)} ({counted(n, 'cell')})" for word, n in words)
             total = counted(self.missing_words.total(), "cell")
             note(f"{self.name}: read as missing: ", Quote(counts, total), ".")
-        for text, (example, advice, columns) in self._remarks.items():
+        for text, (example, when, option, columns) in self._remarks.items():
+            value = list(columns) if option == "text" else None
+            advice = self.options.advice(when, option, value) if option else []
             text = text.format(columns=listed(columns, 4))
             note(f"{self.name}: {text}", Quote(f" ({example})"), ".", *advice)
 

@@ -36,7 +36,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Train classifiers with hidden columns: those that you have for past rows, but will not have
+    """Train models with hidden columns: those that you have for past rows, but will not have
     when you predict.
 
     \b

@@ -30,7 +30,7 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A CSV, Excel, Parquet, SPSS, Stata, SAS or ARFF file, or - for standard input.",
+        help="A CSV, Excel, Parquet, JSON, SPSS, Stata, SAS or ARFF file; - is standard input.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from `lupi fit` or lupi.save.")]

@@ -15,6 +15,8 @@ _BEYOND = (4, 8, 16, 32)
 # The nearest neighbour is this much closer than farther ones lead one to expect, or its label is
 # this much more alike than theirs, as a share of how labels differ by chance.
 _CLOSER, _MORE_ALIKE = 1.2, 0.35
+# A smooth effect opens that gap by up to this many times what the next doubling of k adds.
+_GROWTH = 6
 _FEWEST_CLUSTERS = 10
 # To part a subject leaks, and to join two does not. So the coarsest partition is taken whose
 # silhouette is this share of the best.
@@ -88,7 +90,8 @@ def _closeness(distances: Floats) -> float:
 def _agreement(points: Floats, rows: Indices, outcome: Floats) -> float:
     """How much more the first neighbour's label agrees than the k-th's, less 3 standard errors.
 
-    What a linear model explains holds for new subjects too, and does not count.
+    What a linear model explains holds for new subjects too, and does not count. Nor does a smooth
+    effect, under which labels go on growing apart beyond the k-th neighbour.
     """
     # Where classes are small, they would pass for subjects.
     most = min(rows.shape[1] - 1, len(outcome) / outcome.shape[1])
@@ -98,11 +101,15 @@ def _agreement(points: Floats, rows: Indices, outcome: Floats) -> float:
     design = np.column_stack([points, np.ones(len(points))])
     gram = design.T @ design + 1e-3 * np.eye(design.shape[1])
     labels = (outcome - design @ np.linalg.solve(gram, design.T @ outcome))[
-        rows[:, : 2 * sizes[-1] + 1]
+        rows[:, : 4 * sizes[-1] + 1]
     ]
     differences = np.sum((labels[:, 1:] - labels[:, :1]) ** 2, axis=2) / by_chance
-    gaps = [differences[:, k : 2 * k].mean(axis=1) - differences[:, 0] for k in sizes]
-    return max(gap.mean() - 3 * gap.std() / np.sqrt(len(gap)) for gap in gaps)
+    excess = []
+    for k in sizes:
+        near, far = differences[:, k : 2 * k].mean(axis=1), differences[:, 2 * k : 4 * k].mean()
+        gap, growth = near - differences[:, 0], max(far - near.mean(), 0)
+        excess.append(gap.mean() - 3 * gap.std() / np.sqrt(len(gap)) - _GROWTH * growth)
+    return max(excess)
 
 
 def _ward_partitions(points: Floats, limit: float) -> Iterator[Indices]:

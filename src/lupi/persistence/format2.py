@@ -19,7 +19,7 @@ from lupi.columns.duration import Duration
 from lupi.columns.empty import Empty
 from lupi.columns.number import Number
 from lupi.columns.text import Text
-from lupi.persistence.values import Record
+from lupi.persistence.values import Record, with_records
 from lupi.solvers.arrays import Floats, Indices
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
@@ -73,12 +73,10 @@ class PandasDate(Date):
 
 def upgrade(value: Any) -> Any:
     """The value with format 3's records in place of format 2's."""
-    if type(value) in (list, tuple):
-        return type(value)(map(upgrade, value))
-    if type(value) is dict:
-        return {key: upgrade(item) for key, item in value.items()}
-    if not isinstance(value, Record):
-        return value
+    return with_records(value, _upgraded)
+
+
+def _upgraded(value: Record) -> Any:
     if value.name == "column":
         return _record(_column(**value.fields))
     new = Record(value.name, upgrade(value.fields))

@@ -18,7 +18,7 @@ from lupi.columns.column import kinds
 from lupi.columns.schema import Schema
 from lupi.images.backbone import Backbone
 from lupi.persistence.contents import holds_hidden_values
-from lupi.persistence.values import ForeignValue, Record, UnknownName
+from lupi.persistence.values import ForeignValue, Record, UnknownName, with_records
 from lupi.predictors import links, terms
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
@@ -147,24 +147,18 @@ class Records:
         A parameter that is later than the file takes its default, which is what the model did.
         """
 
-        def built(value: Any) -> Any:
-            if type(value) in (list, tuple):
-                return type(value)(map(built, value))
-            if type(value) is dict:
-                return {key: built(item) for key, item in value.items()}
-            if not isinstance(value, Record):
-                return value
+        def built(value: Record) -> Any:
             if value.name == ABSENT.name and not value.fields:
                 return ABSENT
             if value.name == "estimator":
-                return self._estimator(built(value.fields), earlier_format)
+                return self._estimator(with_records(value.fields, built), earlier_format)
             if value.name not in self._parts:
                 raise UnknownName(value.name)
-            part, fields = self._parts[value.name], built(value.fields)
+            part, fields = self._parts[value.name], with_records(value.fields, built)
             _check_fields(value.name, fields, _field_types(part))
             return part(**fields)
 
-        return built(value)
+        return with_records(value, built)
 
     def build_for_prediction(self, estimator: Record) -> Any:
         """An object with the estimator's plain values and its `predictor_`, but none of its code.

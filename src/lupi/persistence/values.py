@@ -40,6 +40,15 @@ class Record:
     fields: dict[str, Any]
 
 
+def with_records(value: Any, change: Callable[[Record], Any]) -> Any:
+    """The value with what `change` makes of each outermost record in it."""
+    if type(value) in (list, tuple):
+        return type(value)(with_records(item, change) for item in value)
+    if type(value) is dict:
+        return {key: with_records(item, change) for key, item in value.items()}
+    return change(value) if isinstance(value, Record) else value
+
+
 class ForeignValue(Exception):
     """A value that no model file can hold, and the attributes that lead to it."""
 

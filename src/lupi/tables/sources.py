@@ -52,7 +52,7 @@ _NO_TABLES = {
     rb"%PDF-": "a PDF document",
     rb"(?s).{257}ustar(\0|  \0)": "a tar archive",
 }
-_CONTROL_BYTES = rb"(?s)(?!\xff\xfe|\xfe\xff).{0,100}[\x01-\x08].{0,9}[\x01-\x08]"
+_CONTROL_BYTES = rb"(?s)\x1f\x8b|(?!\xff\xfe|\xfe\xff).{0,100}[\x01-\x08].{0,9}[\x01-\x08]"
 
 
 class _Piped(os.PathLike):

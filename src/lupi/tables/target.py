@@ -43,6 +43,7 @@ def read_target(
     Labels are all str, all int or all bool, with None for an unlabelled row. Numbers have NaN.
     """
     name, column = quoted(cells.name), values.set_axis(cells.rows).rename(cells.name)
+    unlabelled = column.index[column.isna()]
     if isinstance(kind, Duration):
         kind, column = Number(), column / np.timedelta64(1, "s")
     if isinstance(kind, Number):
@@ -65,7 +66,7 @@ def read_target(
         labels = _numbered(known, cells.are_true_or_false)
     else:
         labels = _named(known, cells.is_categorical or getattr(kind, "verbatim", False))
-    if len(unlabelled := column.index[column.isna()]):
+    if len(unlabelled):
         note(
             f"{name} is empty in {counted(len(unlabelled), 'row')} (the first is row "
             f"{unlabelled[0]}): read as unlabelled."

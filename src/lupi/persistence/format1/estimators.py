@@ -7,7 +7,7 @@ import numpy as np
 
 from lupi.persistence.format1 import boosting
 from lupi.persistence.format1.records import State, encoder, predictor, record
-from lupi.persistence.values import Record, UnknownName
+from lupi.persistence.values import Record, UnknownName, with_records
 from lupi.predictors import trees
 
 # The width of AutoClassifier's Gaussian kernels.
@@ -16,12 +16,10 @@ _AUTO_GAMMA = 0.4
 
 def upgrade(value: Any) -> Any:
     """The value with format 2's records in place of format 1's objects."""
-    if type(value) in (list, tuple):
-        return type(value)(map(upgrade, value))
-    if type(value) is dict:
-        return {key: upgrade(item) for key, item in value.items()}
-    if not isinstance(value, Record):
-        return value
+    return with_records(value, _upgraded)
+
+
+def _upgraded(value: Record) -> Any:
     if value.name != "object":
         raise UnknownName(value.name)
     name, state = value.fields["class"], upgrade(value.fields["state"])
