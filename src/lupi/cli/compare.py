@@ -106,6 +106,8 @@ def compare(
             n_jobs=jobs,
             random_state=seed,
         )
+    if result.method != "auto":  # Left to itself, `fit` would tune it for another score.
+        scoring = scoring or result.scoring
     given = roles | reading | {"scoring": scoring, "positive": positive, "seed": seed or None}
     given["labels"] = None if labels == "auto" else labels
     show_comparison(context, result, report, json, _fit_command(result, data, given, against))
