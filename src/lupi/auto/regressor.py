@@ -9,7 +9,7 @@ from lupi.auto.estimator import AutoEstimator
 from lupi.core.base import HiddenRegressor
 from lupi.core.data import TrainingData
 from lupi.core.target import NumberTarget
-from lupi.messages import counted, note
+from lupi.messages import Quote, counted, note
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats
@@ -21,9 +21,9 @@ _FEWEST_VALUES, _MOST_OUTLIERS = 8, 0.05
 
 
 class AutoRegressor(HiddenRegressor, AutoEstimator):
-    """`AutoClassifier`'s average of students, for a numeric target and with prediction intervals.
+    """An average of kernel and tree models of a number, with prediction intervals.
 
-    Each student is fitted once to the labels and once to a teacher that sees the hidden columns,
+    Each of these is fitted once to the labels and once to a teacher that sees the hidden columns,
     on labelled and unlabelled rows alike. The loss is squared error, so a prediction is a mean.
     The target's unit does not matter. A few values far outside the rest are winsorized for
     training, with a note.
@@ -114,8 +114,10 @@ def _winsorized(y: Floats, weight: Floats) -> Floats:
     worst = np.abs(y - winsorized).argmax()
     note(
         f"The target is far outside its other values in {counted(int(outside.sum()), 'row')}, "
-        f"which training winsorizes: {y[worst]:.6g} counts as {winsorized[worst]:.6g}. If such "
-        "values are mistakes, correct them. If the target has a long tail, consider its logarithm."
+        "which training winsorizes",
+        Quote(f": {y[worst]:.6g} counts as {winsorized[worst]:.6g}"),
+        ". If such values are mistakes, correct them. If the target has a long tail, consider its "
+        "logarithm.",
     )
     return winsorized
 

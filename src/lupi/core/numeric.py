@@ -11,7 +11,7 @@ from lupi.core.data import TrainingData
 from lupi.core.parameters import POSITIVE, Rule, one_of
 from lupi.core.problem import Fit, Problem
 from lupi.core.scores import Decomposition, ScoreEstimator
-from lupi.messages import Doubt, warn
+from lupi.messages import Doubt, Quote, warn
 from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
@@ -96,9 +96,9 @@ def _warn_of_outliers(standardized: Floats, y: Floats, weight: Floats) -> None:
     if _MOST_INFLATION * _mean_and_std(standardized[near], weight[near])[1] < 1:
         warn(
             Doubt(
-                f"A few values of y, such as {y[np.abs(standardized).argmax()]:g}, lie so far from "
-                "the others that they decide a least-squares model. Correct them, fit the "
-                "logarithm of y, "
-                'or use a robust loss, as in PlainRegressor(loss="huber").'
+                "A few values of y",
+                Quote(f", such as {y[np.abs(standardized).argmax()]:g},"),
+                " lie so far from the others that they decide a least-squares model. Correct them, "
+                'fit the logarithm of y, or use a robust loss, as in PlainRegressor(loss="huber").',
             )
         )

@@ -9,33 +9,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
 
-from lupi import registry
-from lupi.assessment.against import GivenPredictions
 from lupi.assessment.comparison import Question, assess
-from lupi.assessment.experiment import AGAINST, CEILING, CONTROL
 from lupi.assessment.inference import check_test
 from lupi.assessment.result import Findings
-from lupi.assessment.runner import Arm
 from lupi.assessment.statistics import CONFIDENCE
 from lupi.cells.options import IMAGE_OPTIONS, FrameOptions, ReadOptions
 from lupi.columns.reading import read_labels
 from lupi.core.censored import check_events, check_follow_up, read_durations, with_durations
 from lupi.core.data import TrainingData
 from lupi.core.examining import examine
-from lupi.core.target import Target
 from lupi.core.task import check_task, infer_task, task_note
 from lupi.core.validation import as_pandas, count_rows
-from lupi.messages import InputError, Note, Option, listed, quoted, warn
-from lupi.model_selection.scoring import Scorer, scorer_for
+from lupi.messages import InputError, Note, Option, quoted, warn
+from lupi.model_selection.scoring import scorer_for
 from lupi.model_selection.splits import is_own_cv
-from lupi.registry import REGRESSION
 from lupi.report import comparison_wording as wording
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
-
-DEFAULT_METHODS = ("auto", "lir", "rpr")
+from lupi.workflow.contestants import method_arms, named_methods, rival_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -360,9 +352,9 @@ def compare(
     if not data.has_hidden.any():
         raise ValueError("No row has hidden information, so there is nothing to compare.")
     scorer = scorer_for(data.target, scoring, positive)
-    rival, rival_name = _rival(against, X, data.target, scorer, positive)
+    rival, rival_name = rival_of(against, X, data.target, scorer, positive)
     question = Question(
-        methods=_arms(_named_methods(methods, data.target.task, against is not None), fixed),
+        methods=method_arms(named_methods(methods, data.target.task, against is not None), fixed),
         scorer=scorer,
         labels=labels,
         test=test,
@@ -414,81 +406,6 @@ def _read_table(table: Any, keywords: dict[str, Any], seed: int, positive: Any) 
     read = read_training_table(table, roles, options, seed, positive)
     logging.getLogger("lupi").info(read.summary())
     return read
-
-
-def _named_methods(methods: Any, task: str, with_against: bool) -> dict[str, Any]:
-    if methods is None:
-        methods = DEFAULT_METHODS
-    if isinstance(methods, str) or hasattr(methods, "fit"):
-        methods = [methods]
-    pairs = methods.items() if isinstance(methods, Mapping) else [(None, each) for each in methods]
-    reserved = [CONTROL, CEILING, *[AGAINST] * with_against]
-    named: dict[str, Any] = {}
-    for label, method in pairs:
-        if isinstance(method, str):
-            method = registry.make_estimator(method, task)
-        _check_estimator(method, task, "A method must be a name or an estimator instance")
-        name = stem = registry.method_name(method) if label is None else str(label)
-        copies = 1
-        while name in named or name in reserved:
-            copies += 1
-            name = f"{stem} {copies}"
-        named[name] = method
-    return named
-
-
-def _check_estimator(estimator: Any, task: str, *wanted: str | Option) -> None:
-    if isinstance(estimator, type) or not all(hasattr(estimator, n) for n in ("fit", "get_params")):
-        raise InputError(*wanted, f"; got {estimator!r}.")
-    if isinstance(estimator, RegressorMixin) and task != REGRESSION:
-        raise InputError(
-            f"{estimator!r} is a regressor, but y is taken for classes. For a number, pass ",
-            *(Option("task", REGRESSION), "."),
-        )
-    if isinstance(estimator, ClassifierMixin) and task == REGRESSION:
-        raise ValueError(f"{estimator!r} is a classifier, but y is taken for a number.")
-
-
-def _arms(methods: Mapping[str, Any], fixed: Any) -> dict[str, Arm]:
-    """Each method, with those of its parameters that `fixed` names."""
-    held: dict[str, list[str]] = {label: [] for label in methods}
-    asked = fixed.items() if isinstance(fixed, Mapping) else [(None, fixed or ())]
-    for label, names in asked:
-        if label is not None and label not in methods:
-            raise InputError(
-                Option("fixed"),
-                " takes the names of parameters, or lists of them by the label of a method, but "
-                f"{quoted(label)} is not among {listed(methods)}.",
-            )
-        owners = list(methods) if label is None else [label]
-        for name in [names] if isinstance(names, str) else names:
-            # In a Pipeline, "alpha" also stands for "step__alpha".
-            found = [
-                (owner, parameter)
-                for owner in owners
-                for parameter in methods[owner].get_params()
-                if f"__{parameter}".endswith(f"__{name}")
-            ]
-            if not found:
-                raise InputError(
-                    Option("fixed"), f" names {quoted(name)}, no parameter of {listed(owners)}."
-                )
-            for owner, parameter in found:
-                held[owner].append(parameter)
-    return {label: Arm(method, fixed=tuple(held[label])) for label, method in methods.items()}
-
-
-def _rival(against: Any, X: Any, target: Target, scorer: Scorer, positive: Any) -> tuple[Any, str]:
-    """The model that the user has, and what to call it."""
-    if against is None:
-        return None, ""
-    if not isinstance(against, pd.DataFrame | pd.Series) and hasattr(against, "predict"):
-        wanted = " takes predictions, or an estimator instance that can be cloned"
-        _check_estimator(against, target.task, Option("against"), wanted)
-        return against, type(against).__name__
-    name = against.name if isinstance(against, pd.Series) else None
-    given = GivenPredictions.of(against, X, target, scorer, positive)
-    return given, "your predictions" if name is None else str(name)
 
 
 def _seed(random_state: Any) -> int:

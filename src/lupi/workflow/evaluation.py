@@ -1,7 +1,7 @@
 """`evaluate`, and its result, which prints and draws itself."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,28 +20,29 @@ from lupi.cells.options import ReadOptions
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
-from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted, warn
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
 from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.report import evaluation_wording as wording
-from lupi.solvers.arrays import Floats, relative_weights
+from lupi.solvers.arrays import Floats
 from lupi.tables.sources import rereadable
 from lupi.workflow.cutoff import chosen_classes, known_positive, with_cutoff
 from lupi.workflow.fitted import (
     WholeTable,
-    as_table,
     class_ranks,
     fitted_predictor,
     positive_of,
-    read_whole,
-    reads_cells,
 )
 from lupi.workflow.follow_up import follow_up_of
-from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.recipe import held_back, is_training_table, read_again
+from lupi.workflow.scored_rows import (
+    named_columns,
+    read_scored,
+    rows_with_outcome,
+    rows_with_weight,
+)
 from lupi.workflow.table_model import TableModel
 from lupi.workflow.validation import cross_validate
 
@@ -226,15 +227,15 @@ def evaluate(
     position = known_positive(predictor, positive_of(model, positive))
     predictor = with_cutoff(predictor, position, cutoff)
     target = y if isinstance(y, str) else getattr(model, "target_", getattr(y, "name", None))
-    independent = groups is False or _names(groups, None) == ["none"]
+    independent = groups is False or named_columns(groups, None) == ["none"]
     follow_up, groups = follow_up_of(model, duration), None if independent else groups
     files = {"hidden_file": hidden_file, "hidden_sheet": hidden_sheet}
     X = rereadable(X) if hasattr(model, "recipe_") else X
     with held_back() as messages:
-        table = _read(model, X, y, options, groups, by, sample_weight, follow_up.column)
+        table = read_scored(model, X, y, options, groups, by, sample_weight, follow_up.column)
         as_read, (y, duration) = table.y, follow_up.outcomes(table.y, [table])
         table = replace(table, y=y)
-        known = _with_outcome(table, target)
+        known = rows_with_outcome(table, target)
     if (level := predictor.level(level)) is not None:
         predictor.conformal(level)
     link, classes = predictor.link, np.asarray(predictor.classes).tolist()
@@ -243,7 +244,7 @@ def evaluate(
         training = read_again(model, X, options, **files)
         held = cross_validate(model, training, answer, table.groups, n_jobs)
         table, design = held.laid_over(table, independent), held.design
-        cohort, (known, weight) = Cohort.of(training.data), _weighted(table, held.rows)
+        cohort, (known, weight) = Cohort.of(training.data), rows_with_weight(table, held.rows)
         outcomes = _outcomes(predictor, table, known, weight, held.answers_for(known))
         if isinstance(link, Cutoff):  # The errors of the folds' cutoffs average out. Its own stays.
             outcomes = replace(outcomes, also_predicted=link.choose(outcomes.ranks))
@@ -252,7 +253,7 @@ def evaluate(
             warn(message)
         if hidden_file is not None:
             note(Option("hidden_file"), " is not read: these are not the rows of training.")
-        design, cohort, (known, weight) = None, None, _weighted(table, known)
+        design, cohort, (known, weight) = None, None, rows_with_weight(table, known)
         answers = answer(predictor, pick_rows(table.X, known))
         outcomes = _outcomes(predictor, table, known, weight, answers)
     # Training has looked for subjects already, unless its rows were split by time.
@@ -340,111 +341,6 @@ def _cutoff_of(link: Any, position: int | None) -> float | None:
         return 1 - link.cutoff
     note("The model's own cutoff, which is about another class, decides the predictions.")
     return None
-
-
-def _read(
-    model: Any,
-    X: Any,
-    y: Any,
-    options: ReadOptions,
-    groups: Any,
-    by: Any,
-    weight: Any,
-    duration: str | None,
-) -> WholeTable:
-    """The table with its outcomes, groups, subgroups and weights, named or given."""
-    by = as_pandas(by)
-    if y is None and (y := getattr(model, "target_", None)) is None:
-        raise InputError("The model knows no target's name. Name it with ", Option("target"), ".")
-    if reads_cells(model, X):
-        target = y if isinstance(y, str) else None
-        n_given = len(X) if hasattr(X, "shape") or isinstance(X, list) else None
-        group_names, by_names = _names(groups, n_given), _names(by, n_given)
-        named, weight = (weight, None) if isinstance(weight, str) else (None, weight)
-        table = read_whole(
-            model,
-            X,
-            options,
-            target=target,
-            group=group_names,
-            by=by_names,
-            weight=named,
-            duration=duration,
-        )
-        if target is None:
-            table = replace(
-                table,
-                y=TablePredictor.of(model).outcomes(pd.DataFrame(as_pandas(y)), len(table.rows)),
-            )
-        groups, by = None if group_names else groups, None if by_names else by
-    else:
-        table, X = read_whole(model, X, options), as_table(X)
-        y, groups, by, weight = (_columns(X, values) for values in (y, groups, by, weight))
-        table = replace(table, y=_given("y", y, table).iloc[:, 0].to_numpy())
-    if weight is not None:
-        table = replace(table, weight=_given("sample_weight", weight, table).iloc[:, 0].to_numpy())
-    if groups is not None and len(groups):
-        keys = _given("groups", groups, table)
-        if keys.isna().any(axis=None):
-            raise ValueError("groups is missing in some rows. Every row needs one.")
-        table = replace(table, groups=keys.groupby(list(keys), observed=True).ngroup().to_numpy())
-    if by is not None and len(by):
-        columns = _given("by", by, table).rename(columns={0: "subgroup"})
-        table = replace(table, by={str(n): c.to_numpy(dtype=object) for n, c in columns.items()})
-    return table
-
-
-def _names(values: Any, n_rows: int | None) -> list[str]:
-    """A list of text names columns, unless it has a value for each row."""
-    if isinstance(values, str):
-        return [values]
-    is_text = isinstance(values, list | tuple) and all(isinstance(v, str) for v in values)
-    repeats = is_text and len(set(values)) < len(values) > 2
-    return list(values) if is_text and len(values) != n_rows and not repeats else []
-
-
-def _columns(X: Any, values: Any) -> Any:
-    if not (names := _names(values, X.shape[0])):
-        return values
-    if absent := [name for name in names if name not in getattr(X, "columns", ())]:
-        raise ValueError(f"X has no column {listed(absent)}, and these are not one value a row.")
-    return X[names]
-
-
-def _given(name: str, values: Any, table: WholeTable) -> pd.DataFrame:
-    values = as_pandas(values)
-    frame = pd.DataFrame(values if isinstance(values, Mapping) or np.ndim(values) else [values])
-    if len(frame) != len(table.rows):
-        raise ValueError(f"{name} has {len(frame)} rows but X has {len(table.rows)}.")
-    return frame
-
-
-def _with_outcome(table: WholeTable, target: Any) -> np.ndarray:
-    name = "y" if target is None else f"The target {quoted(target)}"
-    if (empty := pd.isna(table.y)).all():
-        raise InputError(f"{name} is empty in every row, so there is nothing to score against.")
-    if empty.any():
-        note(
-            f"{name} is empty in {counted(int(empty.sum()), 'row')} (the first is row "
-            f"{table.rows[empty][0]}): left out of the scores."
-        )
-    return np.flatnonzero(~empty)
-
-
-def _weighted(table: WholeTable, known: np.ndarray) -> tuple[np.ndarray, Floats]:
-    """Those of these rows that have a weight above 0, and their weights."""
-    if table.weight is None:
-        return known, np.ones(len(known))
-    given = table.weight[known]
-    weight = pd.to_numeric(given, errors="coerce").astype(float)
-    if len(bad := np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))):
-        found = "none" if pd.isna(given[bad[0]]) else quoted(given[bad[0]])
-        raise InputError(
-            f"A weight is a number from 0 up, but row {table.rows[known[bad[0]]]} has {found}."
-        )
-    if not weight.any():
-        raise InputError("Every row with an outcome has the weight 0.")
-    return known[weight > 0], relative_weights(weight[weight > 0])
 
 
 def _answers(
