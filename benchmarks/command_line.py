@@ -133,7 +133,7 @@ def row():
     for name, new in {"dict": one.to_dict("records")[0], "frame": one}.items():
         [taken] = seconds(
             lambda new=new: [
-                rows.frame for _ in range(1000) for rows in model._read(new, ReadOptions())
+                rows.frame for _ in range(1000) for rows in model._served().read(new, ReadOptions())
             ]
         )
         print(f"one row as a {name}: {taken:.2f} ms")

@@ -92,7 +92,7 @@ def entities(folder, seed):
 
 def objects(path, seed):
     bags = read_bags(path, None)
-    train, held_out, test = split_images(bags.patches, bags.y, bags.foreground, 0.3, seed)
+    train, held_out, test = split_images(bags.patches, bags.y, bags.foreground, seed)
     flags = np.array(test.hidden, dtype=float)
     half = np.where(np.random.default_rng(seed).random(flags.shape) < 0.5, flags, np.nan)
 
