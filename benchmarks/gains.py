@@ -97,9 +97,9 @@ class Rows:
         return 100 * np.mean(areas)
 
 
-def fit_auto(rows, hidden, seed):
+def fit_auto(rows, hidden, seed, **options):
     make = AutoRegressor if rows.numeric else AutoClassifier
-    model = make(use_hidden=hidden is not None, random_state=seed)
+    model = make(use_hidden=hidden is not None, random_state=seed, **options)
     return model.fit(rows.X, rows.y, hidden=hidden, groups=rows.groups)
 
 

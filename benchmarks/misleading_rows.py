@@ -4,7 +4,8 @@
 
 FOLDER, the splits and the scores are those of gains.py. Only hidden columns of numbers are used. In
 the unlabelled rows they are all 0, or mirrored about their mean, or in random order. Each figure is
-a gain over the plain model on the same rows, beside the share of the fits that warned.
+a gain over the plain model on the same rows, beside the share of the fits that warned. The fits say
+`labels="random"`, since spoilt values can look like chosen labels, and a default fit may then stop.
 """
 
 import warnings
@@ -33,7 +34,7 @@ def one_split(table, seed):
         hidden.loc[unlabelled] = values
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
-            found[name] = test.points(fit_auto(rows, hidden, seed)) - plain
+            found[name] = test.points(fit_auto(rows, hidden, seed, labels="random")) - plain
         found[f"{name}, warned"] = any(each.category is HiddenInformationWarning for each in said)
     return found
 
