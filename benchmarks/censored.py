@@ -14,7 +14,6 @@ visible columns, with the ridge penalty 10. `plain` has no hidden columns, and `
 the censored rows as having no label. Without FOLDER, it times simulated tables.
 """
 
-import argparse
 import json
 import warnings
 from functools import partial
@@ -22,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from gains import show
+from gains import argument_parser, show
 from measure import seconds
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import cumulative_dynamic_auc
@@ -116,9 +115,7 @@ def timed(n_rows):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--repeats", type=int, default=30)
     parser.add_argument("--by-risk", action="store_true")

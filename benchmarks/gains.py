@@ -148,11 +148,15 @@ def gains(table, repeats):
     return mean.drop("plain on all")
 
 
-def tables_and_repeats(description, repeats):
-    """The tables of the folder on the command line, by name, and the number of repeats."""
-    parser = argparse.ArgumentParser(
+def argument_parser(description):
+    return argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+
+
+def tables_and_repeats(description, repeats):
+    """The tables of the folder on the command line, by name, and the number of repeats."""
+    parser = argument_parser(description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=repeats)
     arguments = parser.parse_args()

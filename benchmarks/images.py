@@ -10,7 +10,6 @@ FOLDER is one table's folder, as gains.py describes it, whose only visible colum
     memory   the peak as more and more large files are embedded
 """
 
-import argparse
 import resource
 import tempfile
 import time
@@ -22,7 +21,7 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from gains import MOST_TRAINING_ROWS, Rows, fit_auto, fit_linear, show
+from gains import MOST_TRAINING_ROWS, Rows, argument_parser, fit_auto, fit_linear, show
 from measure import seconds
 from PIL import Image
 from torchvision import transforms
@@ -151,9 +150,7 @@ def memory(arguments):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {part.__name__: part for part in (memory, gains, noise, speed)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--backbone")

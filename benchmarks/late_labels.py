@@ -13,14 +13,13 @@ the second are not. The true gain is that of the default model of those rows, on
 `bias` and `forward bias` are the gains of the folds and of the forward splits, less the true one.
 """
 
-import argparse
 import json
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from gains import Rows
+from gains import Rows, argument_parser
 
 from lupi import AutoClassifier, AutoRegressor, compare
 
@@ -81,9 +80,7 @@ def one_draw(table, time, case, folds, seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--folds", type=int, default=5)
