@@ -171,6 +171,8 @@ class ChoiceModel:
         rows, features = self._rows, self._features[known[self._fitted]]
         train = known & self._fitted
         values, weight, fold = targets[train], rows.weight[train], rows.fold[train]
+        # The folds' own intercepts would be opposed to the labels that they left out.
+        centre = np.average(features, axis=0, weights=weight)
         if visible_within_sides:
             features = features[:, : self._n_visible].copy()
             for side in (rows.labelled[train], ~rows.labelled[train]):
@@ -184,8 +186,6 @@ class ChoiceModel:
             coefs[: features.shape[1], index] = ridge.solve(
                 values[others] if others.any() else values, penalty
             )[0]
-        # The folds' own intercepts would be opposed to the labels that they left out.
-        centre = np.average(self._features[known[self._fitted]], axis=0, weights=weight)
         scores = np.tile(np.average(values, axis=0, weights=weight), (len(targets), 1))
         for index in range(rows.n_folds):
             own = rows.fold == index
