@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from inspect import currentframe
@@ -123,3 +124,12 @@ def closest(name: str, names: Iterable[str]) -> str | None:
 def suggestion(name: str, names: Iterable[str]) -> str:
     """A sentence about the `closest` name, with a space before it, or nothing."""
     return f" Did you mean {quoted(near)}?" if (near := closest(name, names)) else ""
+
+
+@contextmanager
+def held_back() -> Iterator[list[Warning]]:
+    """Gathers warnings instead of giving them, into a list that is filled at the end."""
+    messages: list[Any] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield messages
+    messages += [each.message for each in caught or ()]

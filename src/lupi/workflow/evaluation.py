@@ -20,7 +20,7 @@ from lupi.cells.options import ReadOptions
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.subjects import find_subjects
 from lupi.core.target import Target
-from lupi.messages import InputError, Option, counted, listed, note, quoted, warn
+from lupi.messages import InputError, Option, counted, held_back, listed, note, quoted, warn
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
@@ -36,7 +36,7 @@ from lupi.workflow.fitted import (
     positive_of,
 )
 from lupi.workflow.follow_up import follow_up_of
-from lupi.workflow.recipe import held_back, is_training_table, read_again
+from lupi.workflow.recipe import is_training_table, read_again
 from lupi.workflow.scored_rows import (
     named_columns,
     read_scored,

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any, Self
 
 from lupi.core.capabilities import Capabilities
-from lupi.messages import Doubt, InputError, Message, Note, Option, warn
+from lupi.messages import Doubt, InputError, Message, Note, Option, held_back, warn
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.links import Tempered
 from lupi.report import model_card as words
@@ -16,7 +16,6 @@ from lupi.version import __version__
 from lupi.workflow.describing import model_facts, table_fields
 from lupi.workflow.evaluation import Evaluation, evaluate
 from lupi.workflow.fitted import fitted_predictor
-from lupi.workflow.recipe import held_back
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "numba")
 

@@ -1,8 +1,6 @@
 """How a model was made from its table, and knowing that table when it comes again."""
 
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from numbers import Real
 from typing import Any
@@ -16,7 +14,7 @@ from lupi.columns.category import Category
 from lupi.columns.column import Facts
 from lupi.columns.image import Image
 from lupi.columns.schema import Schema
-from lupi.messages import Doubt, InputError, Option, counted, listed, warn
+from lupi.messages import Doubt, InputError, Option, counted, held_back, listed, warn
 from lupi.tables.digest import RankedColumn, comparable, digest, ranked
 from lupi.tables.names import Names
 from lupi.tables.new_rows import TrainedColumns
@@ -197,12 +195,3 @@ def _in_order_of(model: Any, table: TrainingTable) -> TrainingTable:
     return table.with_data(
         replace(data, X=X, schema=schema, hidden=hidden, hidden_schema=of_hidden)
     )
-
-
-@contextmanager
-def held_back() -> Iterator[list[Warning]]:
-    """Gathers warnings instead of giving them, into a list that is filled at the end."""
-    messages: list[Any] = []
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield messages
-    messages += [each.message for each in caught or ()]
