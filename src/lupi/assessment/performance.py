@@ -148,8 +148,7 @@ class ClassOutcomes(Outcomes):
 
 def calibration_line(happened: np.ndarray, chances: Floats, weight: Floats) -> tuple[float, float]:
     """The intercept and slope of a logistic regression of the outcomes on the log-odds."""
-    X = np.column_stack([np.ones(len(chances)), _log_odds(chances)])
-    intercept, slope = _logistic(X, happened, weight, 0.0)
+    intercept, slope = _logistic(_line(chances), happened, weight, 0.0)
     return intercept, slope
 
 
@@ -159,22 +158,21 @@ def _calibration_slope(labels: Labels, chances: Floats) -> Estimate:
     overlap = having.min() < others.max() and others.min() < having.max()
     if not overlap:
         return Estimate(np.nan, 0 * weight, weight)
-    return _last_coefficient(np.column_stack([np.ones(len(p)), _log_odds(p)]), y, weight, 0.0)
+    return _last_coefficient(_line(p), y, weight, 0.0)
 
 
 def _calibration_intercept(labels: Labels, chances: Floats) -> Estimate:
     y, weight = labels.values[:, 0], labels.weight
-    return _last_coefficient(np.ones((len(y), 1)), y, weight, _log_odds(chances[:, 0]))
+    return _last_coefficient(np.ones((1, len(y))), y, weight, _log_odds(chances[:, 0]))
 
 
 def _last_coefficient(X: Floats, y: Floats, weight: Floats, offset: Floats | float) -> Estimate:
     if np.isnan(coef := _logistic(X, y, weight, offset)).any():
         return Estimate(np.nan, 0 * weight, weight)
-    p = expit(X @ coef + offset)
+    p = expit(coef @ X + offset)
     variance = weight * p * (1 - p)
-    moves = X @ np.linalg.inv((X.T * variance) @ X)
-    leverage = variance * np.einsum("ij,ij->i", moves, X)
-    return Estimate(coef[-1], weight * (y - p) * moves[:, -1], leverage)
+    moves = np.linalg.inv((X * variance) @ X.T) @ X
+    return Estimate(coef[-1], weight * (y - p) * moves[-1], variance * (moves * X).sum(axis=0))
 
 
 def _bias(labels: Labels, predicted: Floats) -> Estimate:
@@ -194,18 +192,23 @@ def _log_odds(chances: Floats) -> Floats:
     return logit(np.clip(chances, metrics.SMALLEST_PROBABILITY, 1 - metrics.SMALLEST_PROBABILITY))
 
 
+def _line(chances: Floats) -> Floats:
+    return np.vstack([np.ones(len(chances)), _log_odds(chances)])
+
+
 def _logistic(X: Floats, y: np.ndarray, weight: Floats, offset: Floats | float) -> Floats:
-    """Unpenalized logistic regression by Newton's method, or NaN if it has no solution."""
-    coef = np.zeros(X.shape[1])
-    coef[1:] = 3 / np.maximum(X[:, 1:].std(axis=0), 3)  # A slope is usually near 1.
+    """Unpenalized logistic regression on the rows of X, or NaN if it has no solution."""
+    coef = np.zeros(len(X))
+    coef[1:] = 3 / np.maximum(X[1:].std(axis=1), 3)  # A slope is usually near 1.
+    moment = X @ X.T / len(y)
     for _ in range(60):
-        p = expit(X @ coef + offset)
-        curvature = (X.T * (weight * p * (1 - p))) @ X
-        if not np.linalg.det(curvature) > 1e-12 * np.prod(np.diag(curvature)):
+        p = expit(np.dot(coef, X) + offset)
+        curvature = (X * (weight * p * (1 - p))) @ X.T
+        if not np.linalg.det(curvature) > 1e-12 * curvature.diagonal().prod():
             break
-        step = np.linalg.solve(curvature, (weight * (y - p)) @ X)
-        size = np.sqrt(np.mean((X @ step) ** 2))
+        step = np.linalg.solve(curvature, X @ (weight * (y - p)))
+        size = np.sqrt(abs(step @ moment @ step))
         coef += step / max(size / 2, 1)  # Far from the solution a full step overshoots.
         if size < 1e-5:
             return coef
-    return np.full(X.shape[1], np.nan)
+    return np.full(len(X), np.nan)

@@ -88,7 +88,7 @@ class Problem:
         """Whether Newton's method spends less of its time in arithmetic than in calls."""
         width = sum(space.features.shape[1] for space in (self.primary, self.hidden) if space)
         labels = self.hidden_labels.values.shape[1] if self.hidden_labels else 0
-        return bool(width <= 64 and len(self.y) * (width + labels) <= 4000)
+        return bool(width <= 64 and len(self.y) * (width + labels) <= 30_000)
 
     def design(self, alpha: float, hidden_alpha: float) -> LinearScores:
         """The design of f and, if the problem has hidden information, of g."""

@@ -79,7 +79,8 @@ class ScoreEstimator(HiddenEstimator):
     def _solve(self, problem: Problem) -> Fit:
         raise NotImplementedError
 
-    def _solve_all(self, problems: Iterable[Problem]) -> list[Fit]:
+    def _solve_all(self, problems: Iterable[Problem], *, in_grid: bool = False) -> list[Fit]:
+        """The problems of a grid are solved again for each of its candidates."""
         return [self._solve(problem) for problem in problems]
 
     def _rows(self, data: TrainingData) -> list[Indices]:
@@ -119,7 +120,7 @@ class ScoreEstimator(HiddenEstimator):
                 problems, current = list(model._problems(parts)), key
                 prepared = fitted_attributes(model)
             vars(model).update(prepared)
-            yield model._keep(model._join(parts, model._solve_all(problems)))
+            yield model._keep(model._join(parts, model._solve_all(problems, in_grid=True)))
 
     def _hidden_parts(
         self, data: TrainingData

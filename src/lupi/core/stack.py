@@ -23,7 +23,7 @@ def runs(problems: Iterable[Problem]) -> Iterator[list[Problem]]:
 
 
 class Stack:
-    """Problems of classes in padded arrays. The penalty keeps a padded coefficient at 0."""
+    """Problems of one target in padded arrays. The penalty keeps a padded coefficient at 0."""
 
     def __init__(self, problems: list[Problem]) -> None:
         self.problems = problems
@@ -47,10 +47,11 @@ class Stack:
         has_hidden, values = self._hidden.weight > 0, self._primary.values
         self._stacked = Stacked(
             *(sizes, y, weight, has_hidden),
-            values=np.dstack([values, self._hidden.values]) if has_hidden.any() else values,
-            split=values.shape[2],
-            labels=labelled.values[:, :, :-1] * (labelled.weight / labelled.total**0.5)[:, :, None],
+            values=np.hstack([values, self._hidden.values]) if has_hidden.any() else values,
+            split=values.shape[1],
+            labels=labelled.values[:, :-1] * (labelled.weight / labelled.total**0.5)[:, None],
         )
+        self._centre, self._scale = problems[0].centre, problems[0].scale
 
     def solve(
         self, settings: StackedObjective, tol: float, max_iter: int, alone: Callable[[Problem], Fit]
@@ -64,8 +65,9 @@ class Stack:
             self._stacked, settings, tol=tol, max_iter=max_iter, start=start
         )
         self._starts[settings.hidden_alpha], split = (theta, multipliers), self._stacked.split
-        f = self._primary.model(theta[:, :split])
-        g = self._hidden.model(theta[:, split:]) if theta.shape[1] > split else None
+        theta, objectives = self._scale * theta, self._scale**2 * objectives
+        f = self._primary.model(theta[:, :split], self._centre)
+        g = self._hidden.model(theta[:, split:], self._centre) if theta.shape[1] > split else None
         if self._as_given and n_iter.min() >= 0:
             return [Fit(f, g, float(objectives.sum()), n_iter, converged=True)]
 
@@ -87,16 +89,16 @@ class _StackedColumns:
 
     def __init__(self, parts: list[Any], weight: Floats) -> None:
         width = max((part[0].shape[1] for part in parts if part), default=0)
-        self.values = np.zeros((*weight.shape, width + 1))
+        self.values = np.zeros((len(parts), width + 1, weight.shape[1]))
         for block, part in zip(self.values, parts, strict=True):
             if part:
-                block[part[1], : part[0].shape[1]], block[part[1], -1] = dense(part[0]), 1.0
-        columns, present = self.values[:, :, :-1], self.values[:, :, -1]
+                block[: part[0].shape[1], part[1]], block[-1, part[1]] = dense(part[0]).T, 1.0
+        columns, present = self.values[:, :-1], self.values[:, -1]
         self.weight = weight * present
         self.total = np.maximum(self.weight.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        self.centre = np.einsum("bi,bij->bj", self.weight, columns) / self.total
-        columns -= present[:, :, None] * self.centre[:, None]
+        self.centre = np.einsum("bi,bji->bj", self.weight, columns) / self.total
+        columns -= present[:, None] * self.centre[:, :, None]
 
-    def model(self, theta: Floats) -> ScoreFunction:
+    def model(self, theta: Floats, level: float) -> ScoreFunction:
         coef = theta[:, :-1]
-        return ScoreFunction(coef, theta[:, -1] - np.einsum("bj,bj->b", self.centre, coef))
+        return ScoreFunction(coef, level + theta[:, -1] - np.einsum("bj,bj->b", self.centre, coef))

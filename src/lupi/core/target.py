@@ -167,10 +167,10 @@ class ClassTarget(Target):
 
     @classmethod
     def from_labels(cls, labels: NDArray[Any], labelled: NDArray[np.bool_]) -> Self:
-        if labels.dtype.kind in "fc":
-            check_classification_targets(labels)
         # Hashing finds the classes in one pass, where np.unique would sort every row.
         classes = np.sort(np.asarray(pd.unique(labels), dtype=labels.dtype))
+        if labels.dtype.kind in "fc" and not all(type(whole(c)) is int for c in classes.tolist()):
+            check_classification_targets(labels)
         if len(classes) < 2:
             found = f"only one class, {quoted(classes[0])}" if len(classes) else "no class"
             raise ValueError(f"Training needs at least two classes, but the rows hold {found}.")

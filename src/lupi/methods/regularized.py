@@ -13,7 +13,7 @@ from lupi.solvers.relationship import Covariances
 
 # From strong to weak, the order in which warm starts help most.
 ALPHAS = [1000.0, 100.0, 10.0, 1.0, 0.1]
-_MANY_CLASSES = 5  # Fewer would not repay compiling the solver of stacks.
+_MANY_CLASSES = 5  # One fit of fewer would not repay compiling the solver of stacks.
 
 
 def rpr_couplings(relationship_kernel: Any, *linear: float) -> list[float]:
@@ -39,8 +39,9 @@ class RegularizedEstimator(ScoreEstimator):
         """The weights of LIR's inequality and of RPR's relationship."""
         return 0.0, 0.0
 
-    def _solve_all(self, problems: Iterable[Problem]) -> list[Fit]:
-        if len(getattr(self, "classes_", ())) < _MANY_CLASSES or self._couplings()[0] > 1:
+    def _solve_all(self, problems: Iterable[Problem], *, in_grid: bool = False) -> list[Fit]:
+        many = in_grid or len(getattr(self, "classes_", ())) >= _MANY_CLASSES
+        if not many or self._couplings()[0] > 1 or self.loss == "huber":
             return super()._solve_all(problems)
         from lupi.core.stack import runs
 
@@ -51,7 +52,7 @@ class RegularizedEstimator(ScoreEstimator):
         from lupi.solvers.losses import KINDS
         from lupi.solvers.stacked import StackedObjective
 
-        if len(problems) == 1:
+        if not problems[0].is_small:
             return [self._solve(problems[0])]
         cache = problems[0].cache
         if "stack" not in cache:

@@ -86,7 +86,7 @@ class BinaryScores(Link):
         elif self.strategy == "ovr":
             proba = softmax(_log_expit(scores))
         else:
-            step = max(1, 2**21 // self.n_classes**2)
+            step = max(1, 2**16 // self.n_classes**2)  # So many rows' systems stay in the cache.
             blocks = (scores[start : start + step] for start in range(0, len(scores), step))
             proba = np.vstack([_couple(block, self.n_classes) for block in blocks])
         return _put_first(proba, self.predict(scores))

@@ -146,10 +146,10 @@ def solve_each(
     """`solve` for a stack, with an LIR coupling of at most 1. The result is `minimize_each`'s."""
     squashed = settings.kind == LOGISTIC and settings.rpr_coupling
     if start is None or squashed:
-        theta = np.zeros((len(stack.y), stack.values.shape[2]))
+        theta = np.zeros(stack.values.shape[:2])
         multipliers = np.full((len(theta), 2, stack.y.shape[1]), 0.5 * (settings.kind != HINGE))
     else:
-        theta, multipliers = (np.nan_to_num(part) for part in start)
+        theta, multipliers = (np.where(np.isfinite(part), part, 0.0) for part in start)
     if squashed:
         relative = settings._replace(rpr_coupling=0.0)
         minimize_each(stack, relative, theta, multipliers, _START_GAP, _STACKED_ITERATIONS)
@@ -159,7 +159,7 @@ def solve_each(
         for b in np.flatnonzero(n_iter >= 0):
             some, split = slice(stack.sizes[b]), stack.split
             y, weight, seen = stack.y[b, some], stack.weight[b, some], stack.has_hidden[b, some]
-            terms = y[:, None] * stack.values[b, some] * theta[b]
+            terms = y[:, None] * stack.values[b, :, some].T * theta[b]
             shorts = 1 - terms[:, :split].sum(axis=1), 1 - terms[:, split:].sum(axis=1)
             shift, hidden_shift = _midpoints(
                 y, weight, seen, settings.hidden_weight, settings.lir_coupling, *shorts

@@ -1,8 +1,8 @@
 """Many small problems, each solved in turn by one compiled call.
 
-Twenty classes make 190 pairs, and on a pair of a few rows `newton` spends its time in calls, not
-in arithmetic. These are its steps and its stopping rule with none of its safeguards: a problem
-that they do not solve is left to it.
+Twenty classes make 190 pairs, and tuning makes as many fits. On a few hundred rows `newton` spends
+its time in calls, not in arithmetic. These are its steps and its stopping rule with none of its
+safeguards: a problem that they do not solve is left to it.
 
 No loop allocates: `minimize_each` makes the room that they all work in, once, and as large as the
 largest problem needs.
@@ -22,12 +22,13 @@ from lupi.solvers.softplus import softplus_parts
 
 _SHARPNESS, _GROWTH = 10.0, 3.0  # So few rows have few kinks, which can start sharp.
 _ATTEMPTS = 30  # Of a line search.
+_ANY_ORDER = {"reassoc", "contract"}  # Of a sum's terms, so that its loop is vectorized.
 # The arrays in `pairs`, each with a row for f and one for g.
 _SCORES, _CHANGE, _MOVED, _SLOPES, _NEW, _SMALL, _TAIL, _ONES, _EXPECTED, _STRETCH = range(10)
 
 
 class Stacked(NamedTuple):
-    """Arrays with the axes (problem, row, column). Problem i has the first `sizes[i]` rows.
+    """Arrays with the axes (problem, column, row). Problem i has the first `sizes[i]` rows.
 
     `values` has the columns of f up to `split` and then those of g, each centred and ending in
     ones. `labels` are RPR's hidden columns, centred, weighted and over the total weight's root.
@@ -87,7 +88,7 @@ def minimize_each(
         rows = _OneProblem(stack.y[b][:n], stack.weight[b], stack.has_hidden[b], stack.labels[b])
         objectives[b], n_iter[b] = _minimize(
             rows,
-            stack.values[b][:n],
+            stack.values[b],
             stack.split,
             settings,
             penalty,
@@ -118,11 +119,11 @@ def _minimize(
     hessian: Floats,
 ) -> tuple[float, int]:
     """The last three are room to work in."""
-    n, gradient, step = len(values), hessian[-2], hessian[-1]
+    n, gradient, step = len(rows.y), hessian[-2], hessian[-1]
     scores, change, slopes, new = pairs[_SCORES], pairs[_CHANGE], pairs[_SLOPES], pairs[_NEW]
     coupling, stretch = settings.rpr_coupling, pairs[_STRETCH, 0]
-    _score(values, split, theta, scores)
-    _score(values, split, theta, change)
+    _score(values, n, split, theta, scores)
+    _copy(scores, change, n)
     sharpness, decrement, objective = _SHARPNESS, np.inf, math.nan
     exact, lagrangian, smoothed = _evaluate(rows, settings, 0.0, old, sharpness, pairs, curvature)
     for n_iter in range(limit + 1):
@@ -135,19 +136,19 @@ def _minimize(
             exact, lagrangian, smoothed = _evaluate(
                 rows, settings, 0.0, old, sharpness, pairs, curvature
             )
-        gap = slack + _pull(values, split, slopes, penalty, theta, gradient)
+        gap = slack + _pull(values, n, split, slopes, penalty, theta, gradient)
         if n_iter and not renew and (slack if decrement < ROUNDING * objective else gap) <= allowed:
             _copy(new, old, n)
             return objective, n_iter
         if n_iter == limit:
             break
-        _gram(values, split, curvature, hessian)
+        _gram(values, n, split, curvature, hessian)
         if coupling:
-            _add_relationship(values, split, rows.labels, stretch, coupling, hessian)
+            _add_relationship(values, n, split, rows.labels, stretch, coupling, hessian)
         if not _newton_step(hessian, penalty, 1e-9 * objective, gradient, step):
             break
 
-        _score(values, split, step, change)
+        _score(values, n, split, step, change)
         lean, bend = _weighted(penalty, theta, step), _weighted(penalty, step, step)
         first, ceiling = lean + _along(slopes, change, n), smoothed + 100 * ROUNDING * objective
         low, low_slope, high, high_slope, length = 0.0, first, np.inf, 0.0, 1.0
@@ -213,12 +214,12 @@ def _evaluate(
             expected[i] = math.copysign((1 - small[0, i]) / (1 + small[0, i]), moved[0, i])
             stretch[i] = 0.5 - 0.5 * expected[i] * expected[i]
     value = 0.0
-    for label in range(labels.shape[1]):
+    for label in range(len(labels)):
         total = 0.0
         for i in range(len(y)):
-            total += labels[i, label] * (expected[i] - y[i])
+            total += labels[label, i] * (expected[i] - y[i])
         for i in range(len(y)):
-            pulled[i] += coupling * total * labels[i, label] * stretch[i]
+            pulled[i] += coupling * total * labels[label, i] * stretch[i]
         value += 0.5 * coupling * total * total
     for i in range(len(y)):
         slopes[0, i] += pulled[i]
@@ -227,57 +228,56 @@ def _evaluate(
     return exact + value, lagrangian + value, smoothed + value
 
 
-@njit()
-def _score(values: Floats, split: int, theta: Floats, scores: Floats) -> None:
-    for i in range(len(values)):
-        f = g = 0.0
-        for j in range(split):
-            f += values[i, j] * theta[j]
-        for j in range(split, len(theta)):
-            g += values[i, j] * theta[j]
-        scores[0, i], scores[1, i] = f, g
+@njit(fastmath=_ANY_ORDER)
+def _score(values: Floats, n: int, split: int, theta: Floats, scores: Floats) -> None:
+    for i in range(n):
+        scores[0, i] = scores[1, i] = 0.0
+    for j in range(len(theta)):
+        part, coefficient = int(j >= split), theta[j]
+        for i in range(n):
+            scores[part, i] += coefficient * values[j, i]
 
 
-@njit()
+@njit(fastmath=_ANY_ORDER)
 def _pull(
-    values: Floats, split: int, slopes: Floats, penalty: Floats, theta: Floats, gradient: Floats
+    values: Floats, n: int, split: int, slopes: Floats, penalty: Floats, theta: Floats, out: Floats
 ) -> float:
-    """Set the gradient, and return its `newton.gradient_gap`."""
+    """Set `out` to the gradient, and return its `newton.gradient_gap`."""
     gap = 0.0
     for j in range(len(theta)):
         total, part = penalty[j] * theta[j], int(j >= split)
-        for i in range(len(values)):
-            total += values[i, j] * slopes[part, i]
-        gradient[j] = total
+        for i in range(n):
+            total += values[j, i] * slopes[part, i]
+        out[j] = total
         gap += 0.5 * total * total / penalty[j] if penalty[j] else abs(total) * (1 + abs(theta[j]))
     return gap
 
 
-@njit()
-def _gram(values: Floats, split: int, curvature: Floats, hessian: Floats) -> None:
+@njit(fastmath=_ANY_ORDER)
+def _gram(values: Floats, n: int, split: int, curvature: Floats, hessian: Floats) -> None:
     """The lower triangle."""
-    for j in range(hessian.shape[1]):
+    for j in range(len(values)):
         for other in range(j + 1):
             total, part = 0.0, 0 if j < split else 2 if other < split else 1
-            for i in range(len(values)):
-                total += curvature[part, i] * values[i, j] * values[i, other]
+            for i in range(n):
+                total += curvature[part, i] * values[j, i] * values[other, i]
             hessian[j, other] = total
 
 
-@njit()
+@njit(fastmath=_ANY_ORDER)
 def _add_relationship(
-    values: Floats, split: int, labels: Floats, stretch: Floats, coupling: float, hessian: Floats
+    values: Floats, n: int, split: int, labels: Floats, stretch: Floats, by: float, hessian: Floats
 ) -> None:
-    """Each hidden label is one more row of the squared loss."""
+    """Each hidden label is one more row of the squared loss, with the weight `by`."""
     row = hessian[-1]
-    for label in range(labels.shape[1]):
+    for label in range(len(labels)):
         for j in range(split):
             total = 0.0
-            for i in range(len(values)):
-                total += labels[i, label] * stretch[i] * values[i, j]
+            for i in range(n):
+                total += labels[label, i] * stretch[i] * values[j, i]
             row[j] = total
             for other in range(j + 1):
-                hessian[j, other] += coupling * total * row[other]
+                hessian[j, other] += by * total * row[other]
 
 
 @njit()
