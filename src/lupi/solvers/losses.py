@@ -143,7 +143,7 @@ def smooth_rows(
                 free = old[0, i] + sharpness * (B - A)
                 a = min(max(free, 0.0), 1.0)
                 # At the start every row is on its kink. A sharp one would spoil the first step.
-                bend = k * sharpness * (a == free and (A != B or sharpness <= 1))
+                bend = k * sharpness * ((a == free) & ((A != B) | (sharpness <= 1)))
                 slack += s * k * (max(B - A, 0.0) - a * (B - A))
                 pull_back += s * k * (a - old[0, i]) ** 2
             on_A, on_B = own - k * a, eta + k * a
