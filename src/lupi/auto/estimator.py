@@ -1,7 +1,7 @@
 """What the default models for classes and for numbers share: all but the link."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -24,6 +24,7 @@ from lupi.messages import note
 from lupi.predictors.encoder import Encoder
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AutoEstimator(HiddenEstimator):
     """Base of `AutoClassifier` and `AutoRegressor`."""
 
@@ -35,16 +36,11 @@ class AutoEstimator(HiddenEstimator):
         "backbone": NONE | Rule("a name or a folder", lambda v: isinstance(v, str | os.PathLike)),
     }
 
-    def __init__(
-        self,
-        *,
-        use_hidden: bool = True,
-        labels: str = "auto",
-        valid: Any = (),
-        backbone: str | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    use_hidden: bool = True
+    labels: str = "auto"
+    valid: Any = ()
+    backbone: str | None = None
+    random_state: Any = 0
 
     def fit(
         self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None, groups: Any = None

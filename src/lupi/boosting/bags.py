@@ -1,6 +1,6 @@
 """Boosting with incomplete information, for bags of patches."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from lupi.predictors.hidden.bags import N_KINDS, BagLayout
 from lupi.predictors.predictor import Predictor
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BagBoostingClassifier(BoostingModel, HiddenClassifier):
     """Classifies bags of patches, learning from foreground flags on some of them.
 
@@ -64,32 +65,9 @@ class BagBoostingClassifier(BoostingModel, HiddenClassifier):
         "grid_width": NONE | COUNT,
     }
 
-    def __init__(
-        self,
-        *,
-        loss: str = "joint",
-        pooling: str = "sum",
-        alpha: float = 1.0,
-        observed_weight: float = 1.0,
-        learner: Any = "linear",
-        solver: str = "lbfgs",
-        hidden_structure: str = "independent",
-        grid_width: int | None = None,
-        hidden_model: Any = "logistic",
-        hidden_alpha: float = 1.0,
-        hidden_given_label: bool = False,
-        n_samples: int = 32,
-        decision: str = "probability",
-        baseline: str | None = None,
-        learning_rate: float | None = None,
-        max_depth: int = 3,
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "joint"
+    pooling: str = "sum"
+    grid_width: int | None = None
 
     def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
         """Train on all bags, flagged or not.

@@ -83,6 +83,7 @@ class TrainingUnits:
         return np.bincount(self.row[missing], minlength=len(self.data)) == 0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BoostingModel(HiddenEstimator):
     """A subclass writes `_read`, which lays the checked rows out as units."""
 
@@ -96,26 +97,25 @@ class BoostingModel(HiddenEstimator):
     _takes_tables = False  # Bags and sentences are checked before the contract sees their rows.
     _prior_slack = 1.0  # how much less exactly than `tol` q0 is fitted
 
-    loss: str
-    solver: str
-    learner: Any
-    baseline: str | None
-    decision: str
-    alpha: float
-    observed_weight: float
-    hidden_model: Any
-    hidden_structure: Any
-    hidden_alpha: float
-    hidden_given_label: bool
-    learning_rate: float | None
-    max_depth: int
-    validation_fraction: float | None
-    n_iter_no_change: int
-    n_samples: int
-    tol: float
-    max_iter: int
-    random_state: Any
-    classes_: np.ndarray
+    loss: str = "mixture"
+    alpha: float = 1.0
+    observed_weight: float = 1.0
+    learner: Any = "linear"
+    solver: str = "lbfgs"
+    hidden_structure: Any = "independent"
+    hidden_model: Any = "logistic"
+    hidden_alpha: float = 1.0
+    hidden_given_label: bool = False
+    n_samples: int = 32
+    decision: str = "probability"
+    baseline: str | None = None
+    learning_rate: float | None = None
+    max_depth: int = 3
+    validation_fraction: float | None = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-4
+    max_iter: int = 1000
+    random_state: Any = None
 
     def capabilities(self) -> Capabilities:
         return Capabilities(

@@ -1,6 +1,6 @@
 """Boosting with incomplete information, for tables."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from lupi.predictors.links import Softmax
 from lupi.predictors.predictor import Predictor
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
     """A classifier that has the hidden columns inside it, and sums over those that are missing.
 
@@ -117,31 +118,7 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
         ),
     }
 
-    def __init__(
-        self,
-        *,
-        loss: str = "mixture",
-        alpha: float = 1.0,
-        observed_weight: float = 1.0,
-        learner: Any = "linear",
-        solver: str = "lbfgs",
-        hidden_structure: Any = "independent",
-        hidden_model: Any = "logistic",
-        hidden_alpha: float = 1.0,
-        hidden_given_label: bool = False,
-        n_bins: int = 10,
-        n_samples: int = 32,
-        decision: str = "probability",
-        baseline: str | None = None,
-        learning_rate: float | None = None,
-        max_depth: int = 3,
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    n_bins: int = 10
 
     def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
         """Train on all rows, whichever of their hidden cells are missing.

@@ -1,6 +1,6 @@
 """Boosting with incomplete information, for named entities."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -32,6 +32,7 @@ _OFFSETS = {
 _MIN_COUNT = 2
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SequenceTagger(BoostingModel):
     """Finds named entities, learning from part-of-speech tags on some of the sentences.
 
@@ -77,31 +78,7 @@ class SequenceTagger(BoostingModel):
     # q0 has fifty classes, so it is the larger fit, and it need only be well calibrated.
     _prior_slack = 1e4
 
-    def __init__(
-        self,
-        *,
-        loss: str = "mixture",
-        tag_window: int = 0,
-        alpha: float = 1.0,
-        observed_weight: float = 1.0,
-        learner: Any = "linear",
-        solver: str = "lbfgs",
-        hidden_structure: str = "independent",
-        hidden_model: Any = "logistic",
-        hidden_alpha: float = 1.0,
-        hidden_given_label: bool = False,
-        n_samples: int = 32,
-        decision: str = "probability",
-        baseline: str | None = None,
-        learning_rate: float | None = None,
-        max_depth: int = 3,
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    tag_window: int = 0
 
     def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
         """Train on all sentences, tagged or not.

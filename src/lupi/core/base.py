@@ -46,7 +46,10 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
 
 
 class HiddenEstimator(BaseEstimator):
-    """Base of every estimator. A subclass writes `_fit`, and may add to `capabilities`."""
+    """Base of every estimator. A subclass writes `_fit`, and may add to `capabilities`.
+
+    Its parameters are the fields of a dataclass, so that those which methods share stand once.
+    """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"hidden": True}
 
@@ -84,17 +87,10 @@ class HiddenEstimator(BaseEstimator):
         """What this estimator can do, for `compare` and `TableModel`."""
         return Capabilities(hidden=True)
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
+    def __post_init__(self) -> None:
         # scikit-learn asks for it at every clone, and working it out takes as long as a small fit.
-        if init := vars(cls).get("__init__"):
-            init.__signature__ = signature(init)
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep each of the `locals()` of `__init__` under its name, as scikit-learn requires."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+        if not hasattr(init := type(self).__init__, "__signature__"):
+            vars(init)["__signature__"] = signature(init)
 
     def _fit(self, data: TrainingData) -> Predictor:
         """Set the documented attributes. `_keep` tells the predictor its classes and columns."""

@@ -1,7 +1,7 @@
 """The base of the methods that are binary at heart and give a linear or kernel score."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from lupi.predictors.links import BinaryScores, binary_tasks
 from lupi.solvers.arrays import Indices
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BinaryScoreClassifier(HiddenClassifier, ScoreEstimator):
     """Splits the classes into binary problems and joins their scores.
 
     A subclass writes `_solve`.
     """
 
-    multi_class: str
+    multi_class: str = "ovo"
+
     # Whether the secondary model is a classifier, which is undefined on the rows of one class.
     _secondary_classifies = True
 

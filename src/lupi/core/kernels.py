@@ -1,5 +1,7 @@
-"""The kernel that an estimator's parameters ask for, and whether its matrix fits in memory."""
+"""The parameters of kernels, the kernel that they ask for, and whether it fits in memory."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,32 @@ from scipy import sparse
 from lupi.memory import TooLargeError, available_memory
 from lupi.predictors.kernels import Kernel, squared_norms
 from lupi.solvers.arrays import Floats, Matrix
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class VisibleKernel:
+    kernel: str | Callable[..., Any] = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HiddenKernel:
+    hidden_kernel: str | Callable[..., Any] = "linear"
+    hidden_gamma: float | str = "scale"
+    hidden_degree: int = 3
+    hidden_coef0: float = 0.0
+    hidden_transformer: Any = "auto"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RelationshipKernel:
+    relationship_kernel: str | Callable[..., Any] = "linear"
+    relationship_gamma: float | str = "scale"
+    relationship_degree: int = 3
+    relationship_coef0: float = 0.0
+    hidden_transformer: Any = "auto"
 
 
 def make_kernel(estimator: Any, prefix: str, X: Matrix, weight: Floats) -> Kernel | None:

@@ -1,7 +1,7 @@
 """The base of the methods that predict a number by one linear or kernel score."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +23,7 @@ _FARTHEST = 1e7
 _MOST_INFLATION = 10  # Of the standard deviation by outliers, before the squared loss warns.
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScoreRegressor(HiddenRegressor, ScoreEstimator):
     """Solves one problem on the standardized y, and reports the solution in y's own units.
 
@@ -30,8 +31,9 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
     optimum. Under Huber's loss the solver's unit is the threshold.
     """
 
-    loss: str
-    threshold: float
+    loss: str = "squared"
+    threshold: float = 1.35
+
     _saved: ClassVar[tuple[str, ...]] = ("threshold_",)
     _rules: ClassVar[dict[str, Rule]] = {"loss": one_of("squared", "huber"), "threshold": POSITIVE}
 

@@ -60,12 +60,17 @@ class Decomposition:
         return Problem(primary, y, weight, secondary, hidden.rows, labels)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScoreEstimator(HiddenEstimator):
     """Turns the rows into problems of one score each, and joins their solutions.
 
     A method writes `_solve`. The kernel parameters and `include_primary` take effect here if it
     has them.
     """
+
+    tol: float = 1e-4
+    max_iter: int = 1000
+    random_state: Any = None
 
     _saved: ClassVar[tuple[str, ...]] = (
         *("coef_", "intercept_", "support_vectors_", "dual_coef_", "objective_", "n_iter_"),
@@ -168,7 +173,7 @@ class ScoreEstimator(HiddenEstimator):
         if not all(fit.converged for fit in fits):
             warn(
                 ConvergenceWarning(
-                    f"{type(self).__name__} stopped short of tol={getattr(self, 'tol', None)} "
+                    f"{type(self).__name__} stopped short of tol={self.tol} "
                     f"after {self.n_iter_.max()} iterations. Standardize the columns, or raise "
                     "max_iter, tol or the penalty."
                 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
+from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -32,6 +33,7 @@ _ROUNDS = [3, 10, 30, 100, 300]
 _FOR_EACH_ROUND = ("columns_", "thresholds_", "votes_", "estimator_weights_", "estimator_errors_")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AdaBoostPlusClassifier(HiddenClassifier):
     """AdaBoost whose stumps may be chosen on hidden columns.
 
@@ -74,17 +76,12 @@ class AdaBoostPlusClassifier(HiddenClassifier):
     _saved: ClassVar[tuple[str, ...]] = (*_FOR_EACH_ROUND, "regressor_", "hidden_transformer_")
     _rules: ClassVar[dict[str, Rule]] = {"n_estimators": COUNT, "learning_rate": POSITIVE}
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        hidden_alpha: float = 1.0,
-        regressor: Any = None,
-        hidden_transformer: Any = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    hidden_alpha: float = 1.0
+    regressor: Any = None
+    hidden_transformer: Any = "auto"
+    random_state: Any = 0
 
     def capabilities(self) -> Capabilities:
         grid: dict[str, Any] = {"n_estimators": _ROUNDS}

@@ -1,6 +1,7 @@
 """Generalized distillation: a student on X learns from a teacher that sees the hidden columns."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -32,18 +33,21 @@ _STUDENT_SIDE = ("alpha", "imitation", "temperature")
 _NEGLIGIBLE = 1e-6
 
 
+@dataclass(eq=False, repr=False)
 class _Distillation(HiddenEstimator):
     """Who sees what, and in which fold. A subclass says what the teacher hands to the student."""
 
-    teacher: Any
-    student: Any
-    imitation: float
-    include_primary: bool
-    n_folds: int | None
-    use_hidden: bool
-    alpha: float
-    hidden_alpha: float
-    random_state: Any
+    teacher: Any = None
+    student: Any = None
+    _: KW_ONLY
+    imitation: float = 0.5
+    include_primary: bool = True
+    n_folds: int | None = 5
+    use_hidden: bool = True
+    alpha: float = 1.0
+    hidden_alpha: float = 1.0
+    hidden_transformer: Any = "auto"
+    random_state: Any = 0
 
     _saved: ClassVar[tuple[str, ...]] = ("teacher_", "student_", "hidden_transformer_")
     _rules: ClassVar[dict[str, Rule]] = {
@@ -167,6 +171,7 @@ class _Distillation(HiddenEstimator):
             yield model._keep(model._fit_student(*arguments))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DistillationClassifier(HiddenClassifier, _Distillation):
     """Any classifier as the student of any other, which sees the hidden columns.
 
@@ -217,22 +222,7 @@ class DistillationClassifier(HiddenClassifier, _Distillation):
     _plain = PlainClassifier
     _too_few = "fewer than two classes"
 
-    def __init__(
-        self,
-        teacher: Any = None,
-        student: Any = None,
-        *,
-        imitation: float = 0.5,
-        temperature: float = 1.0,
-        include_primary: bool = True,
-        n_folds: int | None = 5,
-        use_hidden: bool = True,
-        alpha: float = 1.0,
-        hidden_alpha: float = 1.0,
-        hidden_transformer: Any = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    temperature: float = 1.0
 
     def _offers(self, method: str) -> bool:
         return hasattr(self._model(self.student, self.alpha), method)
@@ -298,22 +288,6 @@ class DistillationRegressor(HiddenRegressor, _Distillation):
 
     _plain = PlainRegressor
     _too_few = "fewer than two values of y"
-
-    def __init__(
-        self,
-        teacher: Any = None,
-        student: Any = None,
-        *,
-        imitation: float = 0.5,
-        include_primary: bool = True,
-        n_folds: int | None = 5,
-        use_hidden: bool = True,
-        alpha: float = 1.0,
-        hidden_alpha: float = 1.0,
-        hidden_transformer: Any = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
 
     def _fit_part(self, model: Any, X: Any, values: np.ndarray, weight: Floats) -> Any:
         return fit_with(model, X, values, weight)

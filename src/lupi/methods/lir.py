@@ -1,18 +1,18 @@
 """Loss inequality regularization."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.capabilities import Capabilities
 from lupi.core.numeric import ScoreRegressor
 from lupi.methods.plain import plain_like
-from lupi.methods.regularized import RegularizedEstimator
+from lupi.methods.regularized import RegularizedEstimator, SecondaryModel
 
 
-class _LIR(RegularizedEstimator):
-    coupling: float
+@dataclass(kw_only=True, eq=False, repr=False)
+class _LIR(SecondaryModel, RegularizedEstimator):
+    coupling: float = 0.5
 
     def _couplings(self) -> tuple[float, float]:
         return self.coupling, 0.0
@@ -26,6 +26,7 @@ class _LIR(RegularizedEstimator):
         return replace(super().capabilities(), plain=plain_like(self), grid=grid)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LIRClassifier(_LIR, BinaryScoreClassifier):
     """Loss inequality regularization: hidden columns as the features of a second model.
 
@@ -85,32 +86,10 @@ class LIRClassifier(_LIR, BinaryScoreClassifier):
         The iterations that each binary problem took.
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "logistic",
-        alpha: float = 1.0,
-        coupling: float = 0.5,
-        hidden_alpha: float = 1.0,
-        hidden_weight: float = 1.0,
-        include_primary: bool = False,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "logistic"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LIRRegressor(_LIR, ScoreRegressor):
     """Loss inequality regularization for a numeric target.
 
@@ -135,28 +114,3 @@ class LIRRegressor(_LIR, ScoreRegressor):
     hidden_coef_, hidden_intercept_ : array, float
         v and c in y's units, on the output of `hidden_transformer_`.
     """
-
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        threshold: float = 1.35,
-        alpha: float = 1.0,
-        coupling: float = 0.5,
-        hidden_alpha: float = 1.0,
-        hidden_weight: float = 1.0,
-        include_primary: bool = False,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())

@@ -1,20 +1,23 @@
 """Loss inequality and relationship preserving regularization together."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.hidden import encode_hidden
+from lupi.core.kernels import RelationshipKernel
 from lupi.core.parameters import NON_NEGATIVE, Rule
 from lupi.methods.hidden_columns import COLUMNS, positions_of
 from lupi.methods.plain import plain_like
-from lupi.methods.regularized import ALPHAS, RegularizedEstimator, rpr_couplings
+from lupi.methods.regularized import ALPHAS, RegularizedEstimator, SecondaryModel, rpr_couplings
 
 
-class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class LIRRPRClassifier(
+    RelationshipKernel, SecondaryModel, RegularizedEstimator, BinaryScoreClassifier
+):
     """The terms of `LIRClassifier` and of `RPRClassifier` in one objective.
 
     Each term uses the rows that have a value in at least one of its columns; rows with none keep
@@ -53,37 +56,10 @@ class LIRRPRClassifier(RegularizedEstimator, BinaryScoreClassifier):
         "label_columns": COLUMNS,
     }
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        alpha: float = 1.0,
-        lir_coupling: float = 0.5,
-        rpr_coupling: float = 1.0,
-        hidden_alpha: float = 1.0,
-        hidden_weight: float = 1.0,
-        include_primary: bool = False,
-        feature_columns: Any = None,
-        label_columns: Any = None,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        relationship_kernel: str | Callable[..., Any] = "linear",
-        relationship_gamma: float | str = "scale",
-        relationship_degree: int = 3,
-        relationship_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    lir_coupling: float = 0.5
+    rpr_coupling: float = 1.0
+    feature_columns: Any = None
+    label_columns: Any = None
 
     def _hidden_parts(
         self, data: TrainingData

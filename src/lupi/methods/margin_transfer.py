@@ -1,7 +1,6 @@
 """Margin transfer: an SVM on the hidden columns sets the margin that each row should have."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier, fit_margins
 _LEAST_MARGIN = 0.1
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MarginTransferClassifier(TwoSpaceClassifier):
     """An SVM that asks a wide margin of the rows that the hidden columns find easy.
 
@@ -48,26 +48,8 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         The objective above, summed over the binary problems.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        hidden_C: float = 1.0,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    C: float = 1.0
+    hidden_C: float = 1.0
 
     def _solve(self, problem: Problem) -> Fit:
         if problem.hidden is None:

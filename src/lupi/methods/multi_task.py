@@ -23,6 +23,7 @@ class _TaskFit(Fit):
     covariance: Floats
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MultiTaskClassifier(BinaryScoreClassifier):
     """Least squares for the label and for each hidden column, with related weights.
 
@@ -66,18 +67,9 @@ class MultiTaskClassifier(BinaryScoreClassifier):
     _has_secondary = False
     _saved: ClassVar[tuple[str, ...]] = ("task_covariance_",)
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        coupling: float = 1.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    alpha: float = 1.0
+    coupling: float = 1.0
+    hidden_transformer: Any = "auto"
 
     def _solve(self, problem: Problem) -> Fit:
         if not problem.cache:

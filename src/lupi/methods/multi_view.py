@@ -1,16 +1,16 @@
 """Multi-view learning by co-regularization."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lupi.core.capabilities import Capabilities
 from lupi.core.problem import Fit, Problem
-from lupi.methods.regularized import ALPHAS
+from lupi.methods.regularized import ALPHAS, SecondaryModel
 from lupi.methods.two_spaces import TwoSpaceClassifier
 
 
-class MultiViewClassifier(TwoSpaceClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class MultiViewClassifier(SecondaryModel, TwoSpaceClassifier):
     """Co-regularization: a model in each space, with a squared cost on their disagreement.
 
     Our formulation of Rosenberg and Bartlett, "The Rademacher complexity of co-regularized kernel
@@ -52,30 +52,9 @@ class MultiViewClassifier(TwoSpaceClassifier):
         The objective above, summed over the binary problems.
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        alpha: float = 1.0,
-        coupling: float = 1.0,
-        hidden_alpha: float = 1.0,
-        hidden_weight: float = 1.0,
-        include_primary: bool = False,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "squared"
+    alpha: float = 1.0
+    coupling: float = 1.0
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.agreement import solve

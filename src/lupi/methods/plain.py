@@ -1,7 +1,6 @@
 """The baseline, with the losses, kernels and solvers of the other methods."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lupi.core.base import HiddenRegressor
@@ -22,6 +21,7 @@ class _Plain(RegularizedEstimator):
         return replace(super().capabilities(), hidden=False, grid=grid)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PlainClassifier(_Plain, BinaryScoreClassifier):
     """Regularized least squares, an SVM or logistic regression, without hidden information.
 
@@ -59,23 +59,10 @@ class PlainClassifier(_Plain, BinaryScoreClassifier):
         The iterations that each binary problem took.
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "logistic",
-        alpha: float = 1.0,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        multi_class: str = "ovo",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "logistic"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PlainRegressor(_Plain, ScoreRegressor):
     """Ridge or Huber regression, linear or with a kernel, without hidden information.
 
@@ -107,22 +94,6 @@ class PlainRegressor(_Plain, ScoreRegressor):
     n_iter_ : int
         The iterations taken.
     """
-
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        threshold: float = 1.35,
-        alpha: float = 1.0,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
 
 
 def plain_like(estimator: Any, **others: Any) -> PlainClassifier | PlainRegressor:

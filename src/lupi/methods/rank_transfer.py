@@ -1,6 +1,5 @@
 """Rank transfer: a ranking on the hidden columns sets the margin of each pair of rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -30,6 +29,7 @@ class _Targets:
     converged: bool = True
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RankTransferClassifier(TwoSpaceClassifier):
     """A ranking SVM that asks a wide margin of the pairs that the hidden columns find easy.
 
@@ -74,27 +74,10 @@ class RankTransferClassifier(TwoSpaceClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = {"max_pairs": COUNT}
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        hidden_C: float = 1.0,
-        max_pairs: int = 250_000,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    C: float = 1.0
+    hidden_C: float = 1.0
+    max_pairs: int = 250_000
+    random_state: Any = 0
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.ranking import rank

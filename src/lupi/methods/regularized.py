@@ -1,11 +1,13 @@
 """What the plain model, LIR and RPR share: one objective with optional terms."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
 
+from lupi.core.kernels import HiddenKernel, VisibleKernel
 from lupi.core.problem import Fit, Problem
 from lupi.core.scores import ScoreEstimator
 from lupi.core.validation import take_rows
@@ -21,13 +23,13 @@ def rpr_couplings(relationship_kernel: Any, *linear: float) -> list[float]:
     return [10 * value if relationship_kernel == "rbf" else value for value in linear]
 
 
-class RegularizedEstimator(ScoreEstimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegularizedEstimator(VisibleKernel, ScoreEstimator):
     """Base of the estimators whose objective is the plain one plus LIR's or RPR's terms."""
 
-    loss: str
-    alpha: float
-    tol: float
-    max_iter: int
+    loss: str = "squared"
+    alpha: float = 1.0
+
     # A method without a secondary model has no such parameters.
     hidden_alpha = hidden_weight = 1.0
 
@@ -88,3 +90,12 @@ class RegularizedEstimator(ScoreEstimator):
             kept = np.flatnonzero(np.abs(problem.y[rows]) <= OUTLIER)
             values, rows = take_rows(values, kept), rows[kept]
         return Covariances(values, rows, problem.weight) if len(rows) else None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SecondaryModel(HiddenKernel):
+    """The parameters of a model on the hidden columns that is fitted together with the primary."""
+
+    hidden_alpha: float = 1.0
+    hidden_weight: float = 1.0
+    include_primary: bool = False

@@ -1,20 +1,21 @@
 """Relationship preserving regularization."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
+from lupi.core.kernels import RelationshipKernel
 from lupi.core.numeric import ScoreRegressor
 from lupi.methods.plain import plain_like
 from lupi.methods.regularized import RegularizedEstimator, rpr_couplings
 
 
-class _RPR(RegularizedEstimator):
-    coupling: float
-    relationship_kernel: Any
+@dataclass(kw_only=True, eq=False, repr=False)
+class _RPR(RelationshipKernel, RegularizedEstimator):
+    coupling: float = 1.0
+
     _has_secondary = False
 
     def _hidden_parts(self, data: TrainingData) -> tuple[None, EncodedHidden | None]:
@@ -29,6 +30,7 @@ class _RPR(RegularizedEstimator):
         return replace(super().capabilities(), plain=plain_like(self), grid=grid)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RPRClassifier(_RPR, BinaryScoreClassifier):
     """Relationship preserving regularization: hidden columns as further labels.
 
@@ -74,29 +76,8 @@ class RPRClassifier(_RPR, BinaryScoreClassifier):
         The iterations that each binary problem took.
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        alpha: float = 1.0,
-        coupling: float = 1.0,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        relationship_kernel: str | Callable[..., Any] = "linear",
-        relationship_gamma: float | str = "scale",
-        relationship_degree: int = 3,
-        relationship_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
 
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class RPRRegressor(_RPR, ScoreRegressor):
     """Relationship preserving regularization for a numeric target.
 
@@ -121,25 +102,3 @@ class RPRRegressor(_RPR, ScoreRegressor):
     coef_, intercept_, threshold_, objective_, n_iter_
         As in `PlainRegressor`.
     """
-
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        threshold: float = 1.35,
-        alpha: float = 1.0,
-        coupling: float = 1.0,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        relationship_kernel: str | Callable[..., Any] = "linear",
-        relationship_gamma: float | str = "scale",
-        relationship_degree: int = 3,
-        relationship_coef0: float = 0.0,
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())

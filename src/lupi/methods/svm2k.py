@@ -1,7 +1,6 @@
 """SVM-2K: an SVM in each space, held to agree."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from lupi.core.capabilities import Capabilities
@@ -11,6 +10,7 @@ from lupi.methods.tied_svms import TiedSVMClassifier
 from lupi.methods.two_spaces import COSTS
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVM2KClassifier(TiedSVMClassifier):
     """Two SVMs, on the visible and on the hidden columns, that pay for disagreeing.
 
@@ -53,29 +53,9 @@ class SVM2KClassifier(TiedSVMClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE}
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        hidden_C: float = 1.0,
-        coupling: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 10_000,
-        cache_size: float = 200.0,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    hidden_C: float = 1.0
+    coupling: float = 1.0
+    epsilon: float = 0.1
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm2k import TubeLoss

@@ -1,6 +1,5 @@
 """SVM+: the slack of each row is a function of its hidden information."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -19,6 +18,7 @@ class _SlackFit(Fit):
     collapsed: bool
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVMPlusClassifier(TiedSVMClassifier):
     """SVM+: a correcting function g = v.h + c of the hidden columns stands in for the slack.
 
@@ -70,29 +70,9 @@ class SVMPlusClassifier(TiedSVMClassifier):
         "slack_penalty": NONE | POSITIVE,
     }
 
-    def __init__(
-        self,
-        *,
-        loss: str = "hinge",
-        C: float = 1.0,
-        hidden_alpha: float = 1.0,
-        slack_penalty: float | None = None,
-        kernel: str | Callable[..., Any] = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        hidden_kernel: str | Callable[..., Any] = "linear",
-        hidden_gamma: float | str = "scale",
-        hidden_degree: int = 3,
-        hidden_coef0: float = 0.0,
-        multi_class: str = "ovo",
-        hidden_transformer: Any = "auto",
-        tol: float = 1e-4,
-        max_iter: int = 10_000,
-        cache_size: float = 200.0,
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "hinge"
+    hidden_alpha: float = 1.0
+    slack_penalty: float | None = None
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm_plus import SlackLoss

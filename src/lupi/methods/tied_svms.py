@@ -1,6 +1,6 @@
 """What SVM+ and SVM-2K share: the choice between coordinate steps and Newton steps."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,10 +21,14 @@ _FEW_ROWS = 500
 _PATIENCE = 300
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TiedSVMClassifier(TwoSpaceClassifier):
     """Base of the methods that are two SVMs, tied row by row."""
 
-    cache_size: float
+    C: float = 1.0
+    max_iter: int = 10_000
+    cache_size: float = 200.0
+
     _holds_kernel = False
 
     def _solve_tied(

@@ -1,10 +1,11 @@
 """What the SVM family and multi-view learning share: a model in each of the two spaces."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.capabilities import Capabilities
+from lupi.core.kernels import HiddenKernel, VisibleKernel
 from lupi.core.problem import Fit, Problem, Space
 from lupi.methods.plain import PlainClassifier
 from lupi.solvers.arrays import Floats
@@ -15,11 +16,9 @@ from lupi.solvers.newton import Solution
 COSTS = [0.001, 0.01, 0.1, 1.0, 10.0]
 
 
-class TwoSpaceClassifier(BinaryScoreClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class TwoSpaceClassifier(HiddenKernel, VisibleKernel, BinaryScoreClassifier):
     """Base of the rivals that take a kernel on the visible and on the hidden columns."""
-
-    tol: float
-    max_iter: int
 
     def _plain_loss(self) -> tuple[str, float]:
         """The `loss` and `alpha` of the plain model that is left without hidden information."""

@@ -1,7 +1,7 @@
 """Predict the hidden columns, then the label from those predictions."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -27,6 +27,7 @@ from lupi.solvers.arrays import Floats, Matrix, dense, side_by_side
 _SECOND_STAGE = ("alpha", "loss", "multi_class", "tol", "max_iter")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TwoStageClassifier(HiddenClassifier):
     """A model of the hidden columns from X, followed by a classifier on its predictions.
 
@@ -87,25 +88,20 @@ class TwoStageClassifier(HiddenClassifier):
         "n_folds": number("an integer of at least 2", lambda value: value >= 2, Integral),
     }
 
-    def __init__(
-        self,
-        *,
-        regressor: Any = None,
-        classifier: Any = None,
-        label_columns: Any = None,
-        hidden_classifier: Any = None,
-        include_primary: bool = False,
-        hidden_alpha: float = 1.0,
-        loss: str = "logistic",
-        alpha: float = 1.0,
-        multi_class: str = "ovo",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        n_folds: int = 5,
-        hidden_transformer: Any = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    regressor: Any = None
+    classifier: Any = None
+    label_columns: Any = None
+    hidden_classifier: Any = None
+    include_primary: bool = False
+    hidden_alpha: float = 1.0
+    loss: str = "logistic"
+    alpha: float = 1.0
+    multi_class: str = "ovo"
+    tol: float = 1e-4
+    max_iter: int = 1000
+    n_folds: int = 5
+    hidden_transformer: Any = "auto"
+    random_state: Any = 0
 
     def capabilities(self) -> Capabilities:
         grid: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -39,10 +39,9 @@ _MODULE = rule.NONE | rule.Rule("a module or a function that makes one", callabl
 _DEFAULT_WIDTH = 64
 
 
+@dataclass(eq=False, repr=False)
 class _Network(HiddenEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"hidden": True, "groups": True}
-
-    hidden_module_: nn.Module | None
 
     _outputs: ClassVar[type[Task]]
     _plain_advice = "use_hidden=False"
@@ -60,29 +59,25 @@ class _Network(HiddenEstimator):
         "device": rule.Rule("a device", lambda value: isinstance(value, str | torch.device)),
     }
 
-    def __init__(
-        self,
-        module: Any = None,
-        hidden_module: Any = None,
-        loss: Callable[[Tensor, Tensor], Tensor] | None = None,
-        *,
-        method: str = "lir",
-        coupling: float | None = None,
-        hidden_weight: float = 1.0,
-        imitation: float = 0.5,
-        temperature: float = 1.0,
-        use_hidden: bool = True,
-        learning_rate: float = 0.003,
-        weight_decay: float = 0.01,
-        batch_size: int = 32,
-        max_iter: int = 200,
-        validation_fraction: float | None = 0.2,
-        n_iter_no_change: int = 10,
-        hidden_transformer: Any = "auto",
-        device: Any = "cpu",
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    module: Any = None
+    hidden_module: Any = None
+    loss: Callable[[Tensor, Tensor], Tensor] | None = None
+    _: KW_ONLY
+    method: str = "lir"
+    coupling: float | None = None
+    hidden_weight: float = 1.0
+    imitation: float = 0.5
+    temperature: float = 1.0
+    use_hidden: bool = True
+    learning_rate: float = 0.003
+    weight_decay: float = 0.01
+    batch_size: int = 32
+    max_iter: int = 200
+    validation_fraction: float | None = 0.2
+    n_iter_no_change: int = 10
+    hidden_transformer: Any = "auto"
+    device: Any = "cpu"
+    random_state: Any = 0
 
     def fit(
         self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None, groups: Any = None
@@ -131,7 +126,8 @@ class _Network(HiddenEstimator):
         held_out = self._held_out(data, rng)
         seed = int(rng.randint(2**31 - 1))
         with seeded_torch(seed, device), without_autocast(device):
-            self.module_, self.hidden_module_ = self._build(self.module, data.X, task), None
+            self.module_ = self._build(self.module, data.X, task)
+            self.hidden_module_: nn.Module | None = None
             loss, dtype = unreduced(self.loss, self.module_), next(self.module_.parameters()).dtype
             batches = Batches(data.X, task, hidden, observed, loss, dtype)
             trainer = partial(self._train, batches, data, held_out, seed)

@@ -1,7 +1,7 @@
 """A model together with the way in which its table was read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -40,6 +40,7 @@ AnyTable: TypeAlias = Any
 ColumnNames: TypeAlias = str | Sequence[str]
 
 
+@dataclass(eq=False, repr=False)
 class TableModel(BaseEstimator):
     """A tuned model that predicts classes or numbers from a raw table, as ``lupi fit`` makes it.
 
@@ -129,32 +130,18 @@ class TableModel(BaseEstimator):
         *("cutoff_", "held_out_", "profile_", "schema_", "follow_up_", "labelling_", "recipe_"),
     )
 
-    def __init__(
-        self,
-        method: Any = "auto",
-        *,
-        params: dict[str, Any] | None = None,
-        labels: str = "auto",
-        scoring: str | None = None,
-        positive: Any = None,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        cost: str | tuple[float, float] | None = None,
-        cutoff: float | None = None,
-        n_jobs: int | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.method = method
-        self.params = params
-        self.labels = labels
-        self.scoring = scoring
-        self.positive = positive
-        self.sensitivity = sensitivity
-        self.specificity = specificity
-        self.cost = cost
-        self.cutoff = cutoff
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    method: Any = "auto"
+    _: KW_ONLY
+    params: dict[str, Any] | None = None
+    labels: str = "auto"
+    scoring: str | None = None
+    positive: Any = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    cost: str | tuple[float, float] | None = None
+    cutoff: float | None = None
+    n_jobs: int | None = None
+    random_state: int = 0
 
     def fit(
         self,
