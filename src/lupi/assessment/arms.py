@@ -26,11 +26,6 @@ def plain_arm(estimator: Any) -> Arm:
     return Arm(plain, use_hidden=False)
 
 
-def control_arm(method: Arm) -> Arm:
-    """The method with hidden values that belong to other rows, and so can teach it nothing."""
-    return replace(method, alter=shuffle_hidden)
-
-
 def ceiling_arm(method: Arm, task: str) -> Arm:
     """What the method's kind of model scores when the hidden columns are there at test time."""
     estimator = method.estimator
@@ -41,17 +36,6 @@ def ceiling_arm(method: Arm, task: str) -> Arm:
     if can.raw_frames and not registry.is_table_method(estimator):
         estimator = registry.make_estimator("auto", task)
     return replace(plain_arm(estimator), sees_hidden=True)
-
-
-def labelled_curve_arms(method: Arm, count: int) -> tuple[Arm, Arm]:
-    """The method and its plain counterpart, on the same `count` labelled rows."""
-    alter = partial(keep_labelled_rows, count=count)
-    return replace(method, alter=alter), replace(plain_arm(method.estimator), alter=alter)
-
-
-def hidden_curve_arm(method: Arm, share: float) -> Arm:
-    """The method with only a share of its hidden rows."""
-    return replace(method, alter=partial(keep_hidden_rows, share=share))
 
 
 def block_arm(method: Arm, positions: Sequence[int], n_hidden: int) -> Arm:
@@ -70,7 +54,7 @@ def keep_block(
 
 
 def shuffle_hidden(data: TrainingData, rng: np.random.Generator) -> TrainingData:
-    """Shuffle the hidden rows among the rows that have them."""
+    """For the control: hidden values that belong to other rows, and so can teach nothing."""
     rows, have = np.arange(len(data)), np.flatnonzero(data.has_hidden)
     rows[have] = rng.permutation(have)
     return replace(data, hidden=pick_rows(data.hidden, rows))

@@ -5,11 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from lupi.assessment.curves import calibration_bins
 from lupi.assessment.intervals import Score, score
 from lupi.assessment.performance import ClassOutcomes, Outcomes
-from lupi.model_selection.metrics import mean
-from lupi.solvers.arrays import Floats, effective_count
+from lupi.solvers.arrays import Floats
 from lupi.solvers.survival import censoring_weights
 
 
@@ -18,7 +16,8 @@ class CensoredOutcomes(ClassOutcomes):
     """`weight` is the `sampling` weight times the inverse probability of staying uncensored.
 
     That is estimated anew in each subgroup and each bin, which may have been followed for longer
-    or less long than the rest. A censored row has the weight 0.
+    or less long than the rest. A censored row has the weight 0. A weighted share is then the
+    Kaplan-Meier estimate at the horizon.
     """
 
     duration: Floats
@@ -37,7 +36,7 @@ class CensoredOutcomes(ClassOutcomes):
     def scores(self, positive: int | None) -> dict[str, Score]:
         if self._can_tell():
             return super().scores(positive)
-        return dict.fromkeys(ClassOutcomes.scores(self._unweighted(), positive), score(np.nan))
+        return dict.fromkeys(replace(self, weight=self.sampling)._scores(positive), score(np.nan))
 
     def summary(self, positive: int | None) -> dict[str, Any]:
         events = int(np.sum(self.truth == self.event))
@@ -47,22 +46,13 @@ class CensoredOutcomes(ClassOutcomes):
         censored = int(np.sum(self.weight == 0))
         return {"horizon": self.horizon, "event": classes[self.event], "censored": censored}
 
-    def calibration(self, k: int) -> Floats:
-        """In each bin, the weighted share is the Kaplan-Meier estimate at the horizon."""
-        bins = calibration_bins(self.ranks[:, k], self.sampling, effective_count(self.weight))
-        parts = (self.take(np.flatnonzero(bins == each)) for each in np.unique(bins))
-        return np.array([part._point(k) for part in parts if part._can_tell()]).T
-
-    def _point(self, k: int) -> tuple[float, ...]:
-        observed = self._proportion(mean(self.truth == k, self.weight))
-        return mean(self.ranks[:, k], self.sampling).value, *observed.values()
+    @property
+    def _population(self) -> Floats:
+        return self.sampling
 
     def _can_tell(self) -> bool:
         """A Kaplan-Meier curve that ends on a censored row has no value beyond that row."""
         return bool(self.weight.all() or np.any(self.duration >= self.horizon))
-
-    def _unweighted(self) -> Self:
-        return replace(self, weight=self.sampling)
 
     def _reweighted(self) -> Self:
         happened = self.truth == self.event

@@ -2,30 +2,9 @@
 
 import numpy as np
 
-from lupi.assessment.intervals import proportion
-from lupi.model_selection.metrics import mean
-from lupi.solvers.arrays import Floats, Indices, effective_count, weighted_quantiles
+from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
 
 _MOST_BINS, _ROWS_PER_BIN = 10, 25
-
-
-def calibration_points(
-    happened: np.ndarray,
-    probabilities: Floats,
-    units: Indices,
-    weight: Floats,
-    variance_factor: float = 1.0,
-) -> Floats:
-    """Four rows: in bins of equal weight, the mean probability, the share and its interval."""
-    bins = calibration_bins(probabilities, weight, effective_count(weight))
-    points = [
-        (
-            mean(probabilities, own).value,
-            *proportion(mean(happened, own), units, variance_factor).values(),
-        )
-        for own in (weight * (bins == k) for k in np.unique(bins))
-    ]
-    return np.array(points).T
 
 
 def calibration_bins(probabilities: Floats, weight: Floats, n_rows: float) -> Indices:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -63,7 +64,7 @@ class Experiment:
             made.table.append(Contrast(name, role, name, plain_name(name)))
         beside = [
             *((name, "reference", arm) for name, arm in methods.items() if name not in learners),
-            (CONTROL, CONTROL, arms.control_arm(first)),
+            (CONTROL, CONTROL, replace(first, alter=arms.shuffle_hidden)),
             (CEILING, CEILING, arms.ceiling_arm(first, task)),
         ]
         for name, role, arm in beside:
@@ -71,21 +72,19 @@ class Experiment:
             made.table.append(Contrast(name, role, name, plain_name(made.method)))
         return made
 
-    def add_curves(self, labelled: Any, hidden: Any, most_labelled: int, n_classes: int) -> None:
-        """`most_labelled` is the number of labelled rows on the largest training side."""
-        counts, shares = (
-            _labelled_counts(labelled, most_labelled, n_classes),
-            _hidden_shares(hidden),
-        )
+    def add_curves(self, labelled: Any, hidden: Any, most: int, n_classes: int) -> None:
+        """`most` is the number of labelled rows on the largest training side."""
+        counts, shares = _labelled_counts(labelled, most, n_classes), _hidden_shares(hidden)
         for name in [row.name for row in self.table if row.role in ("verdict", "further")]:
             # The last point of either curve is the table's own row, which is not fitted again.
             method, plain = whole = self.arms[name], self.arms[plain_name(name)]
             for count in counts:
-                pair = whole if count == most_labelled else arms.labelled_curve_arms(method, count)
-                self._add_point(name, LABELLED_ROWS, count, pair)
+                alter = partial(arms.keep_labelled_rows, count=count)
+                pair = replace(method, alter=alter), replace(plain, alter=alter)
+                self._add_point(name, LABELLED_ROWS, count, pair if count < most else whole)
             for share in shares:
-                pair = whole if share == 1 else (arms.hidden_curve_arm(method, share), plain)
-                self._add_point(name, HIDDEN_SHARE, share, pair)
+                pair = replace(method, alter=partial(arms.keep_hidden_rows, share=share)), plain
+                self._add_point(name, HIDDEN_SHARE, share, pair if share < 1 else whole)
 
     def add_blocks(self, blocks: Any, data: TrainingData) -> None:
         method, count = self.arms[self.method], data.hidden.shape[1]

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from lupi.assessment.curves import calibration_points
+from lupi.assessment.curves import calibration_bins
 from lupi.assessment.intervals import Score, effective_units, jackknife, proportion
 from lupi.model_selection import metrics
 from lupi.model_selection.metrics import AUC, MAE, METRICS, PLAIN, RMSE, Estimate, Labels, Metric
-from lupi.solvers.arrays import Floats, Indices
+from lupi.solvers.arrays import Floats, Indices, effective_count
 
 _MOST_CLASSES_APART = 30
 _OF_RANKS, _OF_PROBABILITIES = (AUC, "average_precision"), ("neg_log_loss", "neg_brier_score")
@@ -72,10 +72,22 @@ class Outcomes:
         return None
 
     def calibration(self, k: int) -> Floats:
-        """The `calibration_points` of one class."""
-        return calibration_points(
-            self.truth == k, self.ranks[:, k], self.units, self.weight, self.variance_factor
-        )
+        """Four rows: in bins of equal weight, a class's mean probability, share and interval."""
+        bins = calibration_bins(self.ranks[:, k], self._population, effective_count(self.weight))
+        parts = (self.take(np.flatnonzero(bins == each)) for each in np.unique(bins))
+        return np.array([part._point(k) for part in parts if part._can_tell()]).T
+
+    def _point(self, k: int) -> tuple[float, ...]:
+        observed = self._proportion(metrics.mean(self.truth == k, self.weight))
+        return metrics.mean(self.ranks[:, k], self._population).value, *observed.values()
+
+    @property
+    def _population(self) -> Floats:
+        """The weights with which the rows stand for all, whatever is known of their outcomes."""
+        return self.weight
+
+    def _can_tell(self) -> bool:
+        return True
 
     def _proportion(self, found: Estimate) -> Score:
         return proportion(found, self.units, self.variance_factor)

@@ -45,7 +45,7 @@ class AutoClassifier(HiddenClassifier, AutoEstimator):
     n_features_in_, feature_names_in_
         As in scikit-learn.
     labelling_ : str
-        "random", "chosen" or "late": how the fit took the labels. A model file does not hold it.
+        "random", "chosen" or "late": how the fit took the labels.
     students_ : list of dict
         The rows of `summary()`.
     """

@@ -12,7 +12,7 @@ from lupi.core.target import NumberTarget
 from lupi.messages import Quote, counted, note
 from lupi.predictors.conformal import Conformal
 from lupi.predictors.predictor import Predictor
-from lupi.solvers.arrays import Floats
+from lupi.solvers.arrays import Floats, mean_and_std
 
 # A value is an outlier if it lies outside the bulk of the values by this many times their range.
 _FENCE = 3.0
@@ -34,28 +34,13 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
     ----------
     use_hidden : bool, default=True
         False leaves out the teacher's students and changes nothing else: the baseline for a gain.
-    labels : {"auto", "random", "chosen", "late"}, default="auto"
-        Why some rows have no label. "chosen": the rows to label were picked by their columns, and
-        predictions are corrected to hold for all the rows. "late": the unlabelled rows are the
-        latest, and may have drifted. "auto" tells "random" from "chosen", and raises ValueError if
-        it cannot tell a choice from spoilt hidden values.
-    valid : list of numbers
-        Real values, which would otherwise be taken for a code of a missing one or for a wild cell.
-    backbone : str, optional
-        The network that embeds a column of paths of images: a name on the Hugging Face hub, or a
-        folder. By default DINOv2-small.
-    random_state : int, RandomState or None, default=0
-        Decides the folds, the kernels' landmarks and the trees' columns. The number of
-        threads never changes the model.
+    labels, valid, backbone, random_state
+        As in `AutoClassifier`.
 
     Attributes
     ----------
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
-    labelling_ : str
-        "random", "chosen" or "late": how the fit took the labels. A model file does not hold it.
-    students_ : list of dict
-        The rows of `summary()`.
+    n_features_in_, feature_names_in_, labelling_, students_
+        As in `AutoClassifier`.
     """
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
@@ -83,9 +68,11 @@ class AutoRegressor(HiddenRegressor, AutoEstimator):
         labelled = data.labelled
         if labelled.sum() < 2:
             raise ValueError("AutoRegressor needs at least 2 labelled rows, but got 1 sample.")
-        y, weight = data.target.values[labelled], data.weight[labelled]
-        standardized = np.full(len(data), np.nan)
-        standardized[labelled], centre, scale = _standardize(_winsorized(y, weight), weight)
+        standardized, weight = np.full(len(data), np.nan), data.weight[labelled]
+        centre, scale = mean_and_std(y := _winsorized(data.target.values[labelled], weight), weight)
+        if not scale:
+            note(f"The target is {y[0]:.6g} in every labelled row, so that is the only prediction.")
+        standardized[labelled] = (y - centre) / (scale or 1.0)
         encoder, ensemble = self._fit_ensemble(replace(data, target=NumberTarget(standardized)))
         self.students_ = ensemble.records("rmse", scale * np.sqrt(2 * ensemble.losses))
         checked = ensemble.rows.validation
@@ -120,16 +107,3 @@ def _winsorized(y: Floats, weight: Floats) -> Floats:
         "logarithm.",
     )
     return winsorized
-
-
-def _standardize(y: Floats, weight: Floats) -> tuple[Floats, float, float]:
-    """The standardized values, their mean and standard deviation, which is 0 for a constant."""
-    span = np.ptp(y)
-    if span == 0:
-        note(f"The target is {y[0]:.6g} in every labelled row, so that is the only prediction.")
-        return np.zeros(len(y)), float(y[0]), 0.0
-    # From 0 to 1 first, so that no unit can overflow or vanish when it is squared.
-    unit = (y - y.min()) / span
-    centre = np.average(unit, weights=weight)
-    std = np.sqrt(np.average((unit - centre) ** 2, weights=weight))
-    return (unit - centre) / std, float(y.min() + span * centre), float(span * std)

@@ -89,23 +89,14 @@ def _stated(estimator: Any) -> Capabilities:
         inner = _stated(last)
         plain = None if inner.plain is None else clone(estimator).set_params(**{step: inner.plain})
         grid = {f"{step}__{name}": values for name, values in inner.grid.items()}
-        return Capabilities(
-            hidden=False if inner.hidden is False else None,
-            unlabelled=inner.unlabelled,
-            soft_labels=inner.soft_labels,
-            raw_frames=True,
-            plain=plain,
-            grid=grid,
-        )
-    if is_search(estimator):  # It tunes by itself, and does so for its plain counterpart too.
+        own: Any = {"raw_frames": True, "plain": plain, "grid": grid}
+    elif is_search(estimator):  # It tunes by itself, and does so for its plain counterpart too.
         inner = _stated(estimator.estimator)
-        return Capabilities(
-            hidden=False if inner.hidden is False else None,
-            unlabelled=inner.unlabelled,
-            soft_labels=inner.soft_labels,
-            raw_frames=inner.raw_frames,
-        )
-    return Capabilities(raw_frames=holds_pipeline(estimator))
+        own = {"raw_frames": inner.raw_frames}
+    else:
+        return Capabilities(raw_frames=holds_pipeline(estimator))
+    own["hidden"] = False if inner.hidden is False else None
+    return Capabilities(unlabelled=inner.unlabelled, soft_labels=inner.soft_labels, **own)
 
 
 def holds_pipeline(estimator: Any) -> bool:

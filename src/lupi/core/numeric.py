@@ -8,13 +8,13 @@ import numpy as np
 
 from lupi.core.base import HiddenRegressor
 from lupi.core.data import TrainingData
-from lupi.core.parameters import POSITIVE, Rule, one_of
+from lupi.core.parameters import POSITIVE, one_of
 from lupi.core.problem import Fit, Problem
 from lupi.core.scores import Decomposition, ScoreEstimator
 from lupi.messages import Doubt, Quote, warn
 from lupi.predictors.links import Identity
 from lupi.predictors.predictor import Predictor
-from lupi.solvers.arrays import Floats, Indices, weighted_quantiles
+from lupi.solvers.arrays import Floats, Indices, mean_and_std, weighted_quantiles
 
 _STD_PER_MAD = 1.4826  # Of a normal distribution.
 # In thresholds. Huber's loss pulls equally hard at any distance, and a longer one would drown the
@@ -35,7 +35,7 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
     threshold: float = 1.35
 
     _saved: ClassVar[tuple[str, ...]] = ("threshold_",)
-    _rules: ClassVar[dict[str, Rule]] = {"loss": one_of("squared", "huber"), "threshold": POSITIVE}
+    _rules: ClassVar = {"loss": one_of("squared", "huber"), "threshold": POSITIVE}
 
     def _link(self) -> Identity:
         return Identity()
@@ -50,8 +50,8 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
             self.threshold_ = scale = self.threshold * spread
             standardized = np.clip(y - centre, -_FARTHEST * scale, _FARTHEST * scale) / scale
         else:
-            centre, scale = _mean_and_std(y, weight)
-            standardized = (y - centre) / scale
+            centre, scale = mean_and_std(y, weight)
+            standardized = (y - centre) / (scale := scale or 1.0)
             _warn_of_outliers(standardized, y, weight)
         yield replace(parts.problem_on(parts.rows[0], standardized), centre=centre, scale=scale)
 
@@ -65,15 +65,6 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
             if hasattr(self, name):
                 setattr(self, name, getattr(self, name).item())
         return predictor
-
-
-def _mean_and_std(y: Floats, weight: Floats) -> tuple[float, float]:
-    if not (width := np.ptp(y)):
-        return float(y[0]), 1.0
-    mean = np.average(y, weights=weight)
-    # Divided first, since the squares of very small numbers vanish.
-    variance = np.average(((y - mean) / width) ** 2, weights=weight)
-    return float(mean), float(width * np.sqrt(variance))
 
 
 def _median_and_spread(y: Floats, weight: Floats) -> tuple[float, float]:
@@ -95,7 +86,7 @@ def _warn_of_outliers(standardized: Floats, y: Floats, weight: Floats) -> None:
     near = np.abs(standardized) <= 2
     if near.all() or not np.ptp(y[near]):
         return
-    if _MOST_INFLATION * _mean_and_std(standardized[near], weight[near])[1] < 1:
+    if _MOST_INFLATION * mean_and_std(standardized[near], weight[near])[1] < 1:
         warn(
             Doubt(
                 "A few values of y",

@@ -27,8 +27,10 @@ def class_positions(classes: Iterable[Any], labels: Iterable[Any]) -> list[int]:
     return [exact.get(text, loose.get(folded(text), -1)) for text in map(_text, labels)]
 
 
-def positive_position(classes: Any, wanted: Any, asking: Option | None = None) -> int | None:
-    """The class that is `wanted`, or else "yes" beside "no", and the like.
+def positive_position(
+    classes: Any, wanted: Any, asking: Option | None = None, threshold: float | None = None
+) -> int | None:
+    """The class that is `wanted`, or else the one above a `threshold`, or "yes" and the like.
 
     Of other labels either may be meant: that gives None, or an error if an option is `asking`.
     A number to predict has no classes, or None.
@@ -39,6 +41,8 @@ def positive_position(classes: Any, wanted: Any, asking: Option | None = None) -
         if asking:
             raise InputError(asking, " chooses between classes, but the target is a number.")
         return None
+    if wanted is None and threshold is not None:
+        wanted = threshold_labels(threshold)[0]
     if wanted is not None:
         if (position := class_positions(classes, [wanted])[0]) < 0:
             raise InputError(

@@ -76,6 +76,7 @@ class ScoreEstimator(HiddenEstimator):
         *("coef_", "intercept_", "support_vectors_", "dual_coef_", "objective_", "n_iter_"),
         *("hidden_coef_", "hidden_intercept_", "hidden_transformer_"),
     )
+    _grid: ClassVar[dict[str, Any]] = {}
     # Whether there is a model on the hidden columns, reported as `hidden_coef_`.
     _has_secondary = True
     # Whether `Space.features` is used, which holds the whole kernel matrix.
@@ -99,7 +100,7 @@ class ScoreEstimator(HiddenEstimator):
         raise NotImplementedError
 
     def capabilities(self) -> Capabilities:
-        return replace(super().capabilities(), fit_grid=self._fit_grid)
+        return replace(super().capabilities(), grid=self._grid, fit_grid=self._fit_grid)
 
     def _fit(self, data: TrainingData) -> Predictor:
         parts = self._decompose(data)

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from lupi.core.base import HiddenClassifier
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.parameters import COUNT, POSITIVE, Rule
+from lupi.core.parameters import COUNT, POSITIVE
 from lupi.core.parts import seeded
 from lupi.core.validation import take_rows
 from lupi.methods.hidden_regression import as_term, fit_regressor
@@ -74,7 +74,7 @@ class AdaBoostPlusClassifier(HiddenClassifier):
     """
 
     _saved: ClassVar[tuple[str, ...]] = (*_FOR_EACH_ROUND, "regressor_", "hidden_transformer_")
-    _rules: ClassVar[dict[str, Rule]] = {"n_estimators": COUNT, "learning_rate": POSITIVE}
+    _rules: ClassVar = {"n_estimators": COUNT, "learning_rate": POSITIVE}
 
     n_estimators: int = 50
     learning_rate: float = 1.0

@@ -18,7 +18,7 @@ from lupi.core.base import HiddenClassifier, HiddenEstimator, HiddenRegressor, f
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData, pick_rows
 from lupi.core.encoding import fit_encoder
-from lupi.core.parameters import NONE, Rule, having, number
+from lupi.core.parameters import NONE, having, number
 from lupi.core.parts import fit_classifier, fit_with, predictor_of, seeded, takes
 from lupi.messages import Doubt, HiddenInformationWarning, warn
 from lupi.methods.plain import PlainClassifier, PlainRegressor
@@ -50,7 +50,7 @@ class _Distillation(HiddenEstimator):
     random_state: Any = 0
 
     _saved: ClassVar[tuple[str, ...]] = ("teacher_", "student_", "hidden_transformer_")
-    _rules: ClassVar[dict[str, Rule]] = {
+    _rules: ClassVar = {
         "teacher": NONE | having("fit", "an estimator"),
         "student": NONE | having("fit", "an estimator"),
         "n_folds": NONE | number("an integer of at least 2", lambda value: value >= 2, Integral),

@@ -1,7 +1,6 @@
 """Loss inequality regularization."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from lupi.core.binary import BinaryScoreClassifier
 from lupi.core.capabilities import Capabilities
@@ -18,11 +17,7 @@ class _LIR(SecondaryModel, RegularizedEstimator):
         return self.coupling, 0.0
 
     def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {
-            "alpha": self._alphas(),
-            "coupling": [0.3, 0.9],
-            "hidden_alpha": [30.0, 1.0],
-        }
+        grid = {"alpha": self._alphas(), "coupling": [0.3, 0.9], "hidden_alpha": [30.0, 1.0]}
         return replace(super().capabilities(), plain=plain_like(self), grid=grid)
 
 
@@ -55,35 +50,22 @@ class LIRClassifier(_LIR, BinaryScoreClassifier):
         The weight of the secondary model's own loss.
     include_primary : bool
         Give the secondary model the visible columns too, before the hidden ones (LIR*).
-    kernel : {"linear", "rbf", "poly"} or callable
-        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
-    gamma, degree, coef0
-        The kernel's width, degree and constant, as in SVC.
+    kernel, gamma, degree, coef0
+        As in `PlainClassifier`.
     hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
         The same for the secondary model.
-    multi_class : {"ovo", "ovr"}
-        One binary problem for each pair of classes, or for each class against the rest.
     hidden_transformer : "auto", None or transformer
         "auto" one-hot encodes text, fills single missing cells and standardizes. None takes the
         hidden columns as they are.
-    tol : float
-        The largest relative distance of the objective from its optimum.
-    max_iter : int
-        The limit on iterations for each binary problem.
-    random_state : int, RandomState or None
-        Accepted so that the estimators are interchangeable. The solver is deterministic.
+    multi_class, tol, max_iter, random_state
+        As in `PlainClassifier`.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
+    coef_, intercept_, objective_, n_iter_
+        w, b and how the solver ended, as in `PlainClassifier`.
     hidden_coef_, hidden_intercept_ : array
         v and c, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective's value, summed over the binary problems.
-    n_iter_ : array
-        The iterations that each binary problem took.
     """
 
     loss: str = "logistic"
@@ -105,7 +87,7 @@ class LIRRegressor(_LIR, ScoreRegressor):
     kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
         As in `LIRClassifier`.
     tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------

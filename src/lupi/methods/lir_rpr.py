@@ -8,7 +8,7 @@ from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
 from lupi.core.hidden import encode_hidden
 from lupi.core.kernels import RelationshipKernel
-from lupi.core.parameters import NON_NEGATIVE, Rule
+from lupi.core.parameters import NON_NEGATIVE
 from lupi.methods.hidden_columns import COLUMNS, positions_of
 from lupi.methods.plain import plain_like
 from lupi.methods.regularized import ALPHAS, RegularizedEstimator, SecondaryModel, rpr_couplings
@@ -41,7 +41,7 @@ class LIRRPRClassifier(
     relationship_kernel, relationship_gamma, relationship_degree, relationship_coef0
         The measure of relationship, as in `RPRClassifier`.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------
@@ -49,7 +49,7 @@ class LIRRPRClassifier(
         As in `LIRClassifier`.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
+    _rules: ClassVar = {
         "lir_coupling": NON_NEGATIVE,
         "rpr_coupling": NON_NEGATIVE,
         "feature_columns": COLUMNS,
@@ -80,11 +80,8 @@ class LIRRPRClassifier(
         return self.lir_coupling, self.rpr_coupling
 
     def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {
-            "alpha": ALPHAS,
-            "lir_coupling": [0.3, 0.9],
-            "rpr_coupling": rpr_couplings(self.relationship_kernel, 0.3, 3.0),
-        }
+        couplings = rpr_couplings(self.relationship_kernel, 0.3, 3.0)
+        grid = {"alpha": ALPHAS, "lir_coupling": [0.3, 0.9], "rpr_coupling": couplings}
         return replace(super().capabilities(), plain=plain_like(self), grid=grid)
 
 

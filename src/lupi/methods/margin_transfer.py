@@ -1,11 +1,10 @@
 """Margin transfer: an SVM on the hidden columns sets the margin that each row should have."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from lupi.core.capabilities import Capabilities
 from lupi.core.problem import Fit, Problem
 from lupi.methods.two_spaces import COSTS, TwoSpaceClassifier, fit_margins
 
@@ -30,26 +29,23 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         The cost of a missed margin.
     hidden_C : float
         The C of the SVM on the hidden columns.
-    kernel, gamma, degree, coef0
-        The kernel on X, as in `PlainClassifier`. Linear by default.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the hidden columns.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The kernels on X and on the hidden columns, as in `PlainClassifier`. Linear by default.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
+    coef_, intercept_, objective_
+        As in `LIRClassifier`.
     hidden_coef_, hidden_intercept_ : array
         The SVM on the hidden columns, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective above, summed over the binary problems.
     """
 
     C: float = 1.0
     hidden_C: float = 1.0
+
+    _grid: ClassVar = {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         if problem.hidden is None:
@@ -68,7 +64,3 @@ class MarginTransferClassifier(TwoSpaceClassifier):
         fit = problem.fit_from(cache[self.hidden_C])
         secondary = problem.hidden.scorer(*problem.hidden.columns.model(teacher.theta))
         return replace(fit, secondary=secondary, converged=fit.converged and teacher.converged)
-
-    def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
-        return replace(super().capabilities(), grid=grid)

@@ -43,16 +43,10 @@ class MultiTaskClassifier(BinaryScoreClassifier):
         The ridge penalty on every task's weights.
     coupling : float, default=1.0
         How strongly the tasks are drawn to a few shared directions.
-    multi_class : {"ovo", "ovr"}, default="ovo"
-        One-against-one or one-against-rest.
-    hidden_transformer : "auto", None or transformer, default="auto"
-        "auto" encodes text, fills single missing cells and standardizes; None takes `hidden` as is.
     tol : float, default=1e-4
         The bound on the duality gap, relative to the objective.
-    max_iter : int, default=1000
-        The most iterations for one binary problem.
-    random_state : int, RandomState or None, default=None
-        As in `LIRClassifier`.
+    multi_class, hidden_transformer, max_iter, random_state
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------

@@ -1,9 +1,8 @@
 """Multi-view learning by co-regularization."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
-from lupi.core.capabilities import Capabilities
 from lupi.core.problem import Fit, Problem
 from lupi.methods.regularized import ALPHAS, SecondaryModel
 from lupi.methods.two_spaces import TwoSpaceClassifier
@@ -34,27 +33,22 @@ class MultiViewClassifier(SecondaryModel, TwoSpaceClassifier):
         The weight of the secondary model's own loss.
     include_primary : bool
         Give the secondary model the visible columns too, before the hidden ones (MV*).
-    kernel, gamma, degree, coef0
-        The kernel on X, as in `PlainClassifier`. Linear by default.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the hidden columns.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The kernels on X and on the hidden columns, as in `PlainClassifier`. Linear by default.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
-    hidden_coef_, hidden_intercept_ : array
-        v and c, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective above, summed over the binary problems.
+    coef_, intercept_, hidden_coef_, hidden_intercept_, objective_
+        As in `LIRClassifier`.
     """
 
     loss: str = "squared"
     alpha: float = 1.0
     coupling: float = 1.0
+
+    _grid: ClassVar = {"alpha": ALPHAS, "coupling": [0.3, 3.0], "hidden_alpha": [30.0, 1.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.agreement import solve
@@ -69,14 +63,6 @@ class MultiViewClassifier(SecondaryModel, TwoSpaceClassifier):
         )
         problem.cache[self.loss] = solve(design, rows, self.coupling, start=start, **self._limits)
         return problem.fit_from(problem.cache[self.loss])
-
-    def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {
-            "alpha": ALPHAS,
-            "coupling": [0.3, 3.0],
-            "hidden_alpha": [30.0, 1.0],
-        }
-        return replace(super().capabilities(), grid=grid)
 
     def _plain_loss(self) -> tuple[str, float]:
         return self.loss, self.alpha

@@ -15,10 +15,8 @@ class _Plain(RegularizedEstimator):
 
     def capabilities(self) -> Capabilities:
         # With one parameter to tune, the baseline can afford finer steps than any other method.
-        grid: dict[str, Any] = {
-            "alpha": [1e4, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01]
-        }
-        return replace(super().capabilities(), hidden=False, grid=grid)
+        alphas = [1e4, 3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01]
+        return replace(super().capabilities(), hidden=False, grid={"alpha": alphas})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

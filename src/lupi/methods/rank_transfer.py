@@ -1,17 +1,16 @@
 """Rank transfer: a ranking on the hidden columns sets the margin of each pair of rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lupi.core.capabilities import Capabilities
-from lupi.core.parameters import COUNT, Rule
+from lupi.core.parameters import COUNT
 from lupi.core.problem import Fit, Problem, ScoreFunction, Space
 from lupi.messages import HiddenInformationWarning, warn
 from lupi.methods.two_spaces import TwoSpaceClassifier, fit_margins
-from lupi.solvers.arrays import Floats
+from lupi.solvers.arrays import Floats, mean_and_std
 
 if TYPE_CHECKING:
     from lupi.solvers.pairs import Pairs
@@ -52,32 +51,28 @@ class RankTransferClassifier(TwoSpaceClassifier):
         The C of the ranking SVM on the hidden columns.
     max_pairs : int
         Beyond this many pairs, a sample of this size is weighted to stand for them all.
-    kernel, gamma, degree, coef0
-        The kernel on X, as in `PlainClassifier`. Linear by default.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the hidden columns.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The kernels on X and on the hidden columns, as in `PlainClassifier`. Linear by default.
     multi_class, hidden_transformer, tol, max_iter
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
     random_state : int, RandomState or None
         Decides the sample of pairs.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
+    coef_, intercept_, objective_
+        As in `LIRClassifier`.
     hidden_coef_, hidden_intercept_ : array
         The ranking on the hidden columns, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective above, summed over the binary problems.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"max_pairs": COUNT}
+    _rules: ClassVar = {"max_pairs": COUNT}
 
     C: float = 1.0
     hidden_C: float = 1.0
     max_pairs: int = 250_000
     random_state: Any = 0
+    _grid: ClassVar = {"C": [1e-5, 1e-4, 0.001, 0.01, 0.1, 1.0], "hidden_C": [0.001, 0.03, 1.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.ranking import rank
@@ -120,13 +115,6 @@ class RankTransferClassifier(TwoSpaceClassifier):
             return _Targets(pairs, None, teacher, found.converged)
         return _Targets(pairs[kept], margin[kept], teacher, found.converged)
 
-    def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {
-            "C": [1e-5, 1e-4, 0.001, 0.01, 0.1, 1.0],
-            "hidden_C": [0.001, 0.03, 1.0],
-        }
-        return replace(super().capabilities(), grid=grid)
-
 
 def _threshold(scores: Floats, y: Floats, weight: Floats) -> float:
     """Where a logistic regression on the scores gives even odds.
@@ -134,8 +122,7 @@ def _threshold(scores: Floats, y: Floats, weight: Floats) -> float:
     Unlike the hinge loss this ignores the scale of the scores, which C decides, and unlike the
     count of errors it uses every row.
     """
-    mean = float(np.average(scores, weights=weight))
-    spread = np.sqrt(np.average((scores - mean) ** 2, weights=weight))
+    mean, spread = mean_and_std(scores, weight)
     if spread < 1e-12:
         return mean - float(np.sign(weight @ y))
     space = Space((scores[:, None] - mean) / spread, None, weight)

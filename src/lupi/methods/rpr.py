@@ -52,10 +52,8 @@ class RPRClassifier(_RPR, BinaryScoreClassifier):
         The ridge penalty on w.
     coupling : float
         The weight of the relationship term. The paper's gamma is coupling / m.
-    kernel : {"linear", "rbf", "poly"} or callable
-        As in scikit-learn's SVC. A kernel fit holds the whole kernel matrix.
-    gamma, degree, coef0
-        The kernel's width, degree and constant, as in SVC.
+    kernel, gamma, degree, coef0
+        As in `PlainClassifier`.
     relationship_kernel : {"linear", "rbf", "poly"} or callable
         The measure of relationship. With this kernel's centred matrix K on the hidden rows and
         r = f - y, the last term is `coupling/(2m) r'Kr`, the Hilbert-Schmidt criterion. "linear"
@@ -63,17 +61,12 @@ class RPRClassifier(_RPR, BinaryScoreClassifier):
     relationship_gamma, relationship_degree, relationship_coef0
         That kernel's width, degree and constant.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
-    objective_ : float
-        The objective's value, summed over the binary problems.
-    n_iter_ : array
-        The iterations that each binary problem took.
+    coef_, intercept_, objective_, n_iter_
+        As in `PlainClassifier`.
     """
 
 

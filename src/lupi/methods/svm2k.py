@@ -1,10 +1,9 @@
 """SVM-2K: an SVM in each space, held to agree."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
-from lupi.core.capabilities import Capabilities
-from lupi.core.parameters import NON_NEGATIVE, Rule
+from lupi.core.parameters import NON_NEGATIVE
 from lupi.core.problem import Fit, Problem
 from lupi.methods.tied_svms import TiedSVMClassifier
 from lupi.methods.two_spaces import COSTS
@@ -31,31 +30,25 @@ class SVM2KClassifier(TiedSVMClassifier):
         The cost of disagreement.
     epsilon : float
         The disagreement that is free.
-    kernel, gamma, degree, coef0
-        The kernel on X, as in `PlainClassifier`. Linear by default.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the hidden columns.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The kernels on X and on the hidden columns, as in `PlainClassifier`. Linear by default.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
     cache_size : float
         The megabytes that a kernel fit may use for kernel values, as in SVC.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
-    hidden_coef_, hidden_intercept_ : array
-        v and c, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective above, summed over the binary problems.
+    coef_, intercept_, hidden_coef_, hidden_intercept_, objective_
+        As in `LIRClassifier`.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"epsilon": NON_NEGATIVE}
+    _rules: ClassVar = {"epsilon": NON_NEGATIVE}
 
     hidden_C: float = 1.0
     coupling: float = 1.0
     epsilon: float = 0.1
+    _grid: ClassVar = {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 1.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm2k import TubeLoss
@@ -63,11 +56,3 @@ class SVM2KClassifier(TiedSVMClassifier):
         costs = self.C, self.hidden_C, self.coupling
         loss = TubeLoss(problem.y, problem.weight, problem.observed, costs, self.epsilon)
         return self._solve_tied(problem, loss, hidden_alpha=1.0)[0]
-
-    def capabilities(self) -> Capabilities:
-        grid: dict[str, Any] = {
-            "C": COSTS[:4],
-            "coupling": [0.01, 0.1, 1.0],
-            "hidden_C": [0.1, 1.0],
-        }
-        return replace(super().capabilities(), grid=grid)

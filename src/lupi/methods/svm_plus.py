@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from lupi.core.binary import Decomposition
 from lupi.core.capabilities import Capabilities
-from lupi.core.parameters import NONE, POSITIVE, Rule, one_of
+from lupi.core.parameters import NONE, POSITIVE, one_of
 from lupi.core.problem import Fit, Problem
 from lupi.messages import HiddenInformationWarning, warn
 from lupi.methods.tied_svms import TiedSVMClassifier
@@ -44,28 +44,21 @@ class SVMPlusClassifier(TiedSVMClassifier):
     slack_penalty : float or None
         If given, each margin may also use an ordinary slack z_i >= 0, at the cost
         slack_penalty C z_i. For the hinge, values up to 1 give the plain SVM; try 1.5 to 10.
-    kernel, gamma, degree, coef0
-        The kernel on X, as in `PlainClassifier`. Linear by default.
-    hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
-        The same for the hidden columns.
+    kernel, gamma, degree, coef0, hidden_kernel, hidden_gamma, hidden_degree, hidden_coef0
+        The kernels on X and on the hidden columns, as in `PlainClassifier`. Linear by default.
     multi_class, hidden_transformer, tol, max_iter, random_state
-        As in `LIRClassifier`.
+        As in `LIRClassifier` and `PlainClassifier`.
     cache_size : float
         The megabytes that a kernel fit may use for kernel values, as in SVC.
 
     Attributes
     ----------
-    coef_, intercept_ : array
-        w and b, one row for each binary problem. With a kernel, `support_vectors_` and
-        `dual_coef_` take the place of `coef_`.
-    hidden_coef_, hidden_intercept_ : array
-        v and c, on the output of `hidden_transformer_`.
-    objective_ : float
-        The objective above, summed over the binary problems.
+    coef_, intercept_, hidden_coef_, hidden_intercept_, objective_
+        As in `LIRClassifier`.
     """
 
     _secondary_classifies = False
-    _rules: ClassVar[dict[str, Rule]] = {
+    _rules: ClassVar = {
         "loss": one_of("hinge", "squared_hinge"),
         "slack_penalty": NONE | POSITIVE,
     }

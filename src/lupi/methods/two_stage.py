@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from lupi.core.base import HiddenClassifier, fitted_attributes
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import EncodedHidden, TrainingData
-from lupi.core.parameters import NONE, Rule, having, number, one_of
+from lupi.core.parameters import NONE, having, number, one_of
 from lupi.core.parts import fit_classifier, predictor_of, seeded
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
@@ -81,7 +81,7 @@ class TwoStageClassifier(HiddenClassifier):
         "n_iter_",
         "hidden_transformer_",
     )
-    _rules: ClassVar[dict[str, Rule]] = {
+    _rules: ClassVar = {
         "classifier": NONE | having("predict", "a classifier"),
         "label_columns": one_of("auto") | COLUMNS,
         "hidden_classifier": NONE | having("predict_proba", "a classifier with predict_proba"),

@@ -24,6 +24,10 @@ from lupi.solvers.arrays import Floats, Indices
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _EPOCH, _DAY = np.datetime64("1970-01-01"), np.timedelta64(1, "D")
+# What a table model had none of, in this format or the one before.
+_LATER_IN_TABLE_MODEL = {"labelling_": "random", "profile_": {}} | dict.fromkeys(
+    ("target_summary_", "cutoff_", "held_out_", "follow_up_", "recipe_")
+)
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,7 @@ def _upgraded(value: Record) -> Any:
     if new.name == "transformer":
         return new.fields["encoder"]
     if new.name == "estimator" and "table_columns_" in new.fields["attributes"]:
+        new.fields["attributes"] = _LATER_IN_TABLE_MODEL | new.fields["attributes"]
         _add_schema(new.fields["attributes"], new.fields["predictor"].fields["encoder"])
     return new
 

@@ -63,3 +63,13 @@ def relative_weights(weight: Floats) -> Floats:
     """Weights with the same ratios and a mean of 1. Equal ones become exactly 1."""
     weight = weight / weight.max()
     return weight / weight.mean()
+
+
+def mean_and_std(values: Floats, weight: Floats) -> tuple[float, float]:
+    """Equal values have their own value as the mean, and no spread at all."""
+    if not (width := np.ptp(values)):
+        return float(values[0]), 0.0
+    mean = np.average(values, weights=weight)
+    # Divided first, since the squares of very small numbers vanish.
+    variance = np.average(((values - mean) / width) ** 2, weights=weight)
+    return float(mean), float(width * np.sqrt(variance))

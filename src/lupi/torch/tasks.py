@@ -12,6 +12,7 @@ from lupi.predictors.links import Identity, Softmax
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Chain, Linear
 from lupi.registry import CLASSIFICATION, REGRESSION
+from lupi.solvers.arrays import mean_and_std
 from lupi.torch.losses import logits_for_each_class
 from lupi.torch.training import NetworkOutput
 
@@ -73,9 +74,7 @@ class OneNumber:
     name, no_label, n_outputs = REGRESSION, np.nan, 1
 
     def __init__(self, data: TrainingData) -> None:
-        y, weight = data.target.values[data.labelled], data.weight[data.labelled]
-        mean = np.average(y, weights=weight)
-        scale = np.sqrt(np.average((y - mean) ** 2, weights=weight))
+        mean, scale = mean_and_std(data.target.values[data.labelled], data.weight[data.labelled])
         self.target = replace(data.target, values=(data.target.values - mean) / (scale or 1.0))
         self._in_units = Linear(np.array([[scale]]), np.array([mean]))
 

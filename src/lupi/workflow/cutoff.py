@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lupi.core import positive as named
+from lupi.core.positive import positive_position
 from lupi.messages import Doubt, InputError, Option, counted, note, quoted, warn
 from lupi.predictors.cutoff import Cutoff
 from lupi.predictors.predictor import Predictor
@@ -65,17 +65,6 @@ class CutoffRule:
         return find(happened, probabilities, weight, self.value)
 
 
-def positive_position(classes: Any, wanted: Any, threshold: float | None = None) -> int | None:
-    """The class that a user names, or "at least N", or "yes" and the like. It is never a guess."""
-    if wanted is None and threshold is not None:
-        wanted = named.threshold_labels(threshold)[0]
-    return named.positive_position(classes, wanted)
-
-
-def need_positive(classes: Any, positive: int | None, option: str) -> Any:
-    return named.positive_position(classes, None, Option(option)) if positive is None else positive
-
-
 def known_positive(predictor: Predictor, positive: int | None) -> int | None:
     """This class, or else the one that the model's own cutoff is about."""
     link = predictor.link
@@ -87,11 +76,12 @@ def with_cutoff(predictor: Predictor, positive: int | None, cutoff: Any) -> Pred
     if cutoff is None:
         return predictor
     classes: Any = predictor.classes
-    positive = need_positive(classes, known_positive(predictor, positive), "cutoff")
+    if (known := known_positive(predictor, positive)) is None:
+        known = positive_position(classes, None, Option("cutoff")) or 0
     if not predictor.link.has_probabilities:
         raise InputError(Option("cutoff"), " is a probability, but this model has only scores.")
     link = predictor.link.link if isinstance(predictor.link, Cutoff) else predictor.link
-    return replace(predictor, link=Cutoff(link, len(classes), positive, _share("cutoff", cutoff)))
+    return replace(predictor, link=Cutoff(link, len(classes), known, _share("cutoff", cutoff)))
 
 
 def chosen_classes(predictor: Predictor, probabilities: Floats) -> Indices:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
 from lupi import registry
 from lupi.assessment.coefficients import linear_coefficients
@@ -82,7 +81,7 @@ def model_facts(model: Any) -> dict[str, Any]:
     estimator = model.estimator_ if isinstance(model, TableModel) else model
     facts = {
         "method": registry.method_name(estimator),
-        "task": registry.REGRESSION if is_regressor(estimator) else registry.CLASSIFICATION,
+        "task": model.predictor_.link.task,
         "parameters": estimator.get_params(deep=False),
         "classes": np.asarray(getattr(estimator, "classes_", [])).tolist(),
         "summary": estimator.summary().reset_index().to_dict("records")
@@ -95,18 +94,18 @@ def model_facts(model: Any) -> dict[str, Any]:
         facts |= {
             "target": model.target_,
             "threshold": model.threshold_,
-            "follow_up": getattr(model, "follow_up_", None),
+            "follow_up": model.follow_up_,
             "class_counts": model.class_counts_,
             "rows": model.n_rows_,
             "rows_with_hidden": model.n_hidden_rows_,
-            "labels": getattr(model, "labelling_", "random"),
+            "labels": model.labelling_,
             "tuned": model.best_params_,
             "fixed": model.params or {},
             "columns": model.columns_,
             "hidden_columns": model.hidden_columns_,
             "left_out": model.left_out_,
             "missing": model.missing_,
-            "target_summary": getattr(model, "target_summary_", None),
+            "target_summary": model.target_summary_,
             "held_out_error": _held_out_error(model.predictor_.link),
             "cutoff": _cutoff(model),
         }
@@ -121,7 +120,7 @@ def _held_out_error(link: Link) -> dict[str, float] | None:
 
 
 def _cutoff(model: TableModel) -> dict[str, Any] | None:
-    link, counts = model.predictor_.link, getattr(model, "held_out_", None)
+    link, counts = model.predictor_.link, model.held_out_
     if not isinstance(link, Cutoff) or counts is None:
         return None
     rule = next((name for name in RULES if getattr(model, name) is not None), "cutoff")

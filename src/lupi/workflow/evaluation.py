@@ -230,7 +230,7 @@ def evaluate(
     independent = groups is False or named_columns(groups, None) == ["none"]
     follow_up, groups = follow_up_of(model, duration), None if independent else groups
     files = {"hidden_file": hidden_file, "hidden_sheet": hidden_sheet}
-    X = rereadable(X) if hasattr(model, "recipe_") else X
+    X = rereadable(X) if isinstance(model, TableModel) else X
     with held_back() as messages:
         table = read_scored(model, X, y, options, groups, by, sample_weight, follow_up.column)
         as_read, (y, duration) = table.y, follow_up.outcomes(table.y, [table])
@@ -266,10 +266,8 @@ def evaluate(
         _point_out_positive(classes, outcomes.truth)
     n_units, drift = int(outcomes.units.max()) + 1, None
     if isinstance(model, TableModel) and not design:
-        profiles, count = getattr(model, "profile_", {}), len(table.rows) * n_units // len(known)
-        drift = find_drift(
-            table.X, model.schema_.by_name, model.columns_, profiles, model.n_rows_, count
-        )
+        counts = model.n_rows_, len(table.rows) * n_units // len(known)
+        drift = find_drift(table.X, model.schema_.by_name, model.columns_, model.profile_, *counts)
     return Evaluation(
         task=link.task,
         scores=(scores := outcomes.scores(position)),
@@ -292,7 +290,7 @@ def evaluate(
         aim=_aim(model, link, position, scores) if cutoff is None else None,
         level=level,
         drift=drift,
-        has_profile=hasattr(model, "profile_"),
+        has_profile=drift is not None and bool(model.profile_),
         cross_validation=design,
         cohort=cohort,
     )

@@ -120,7 +120,7 @@ def model_card(
     x1 = 'bmi'; 26.375792 if missing
     """
     predictor = fitted_predictor(model)
-    if not hasattr(model, "recipe_"):
+    if not getattr(model, "recipe_", None):
         raise InputError(
             "A model card needs the model's recipe, which only a TableModel has, and none that an "
             "earlier release saved. Fit one on the table."

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from lupi.cells.options import ReadOptions, strings
 from lupi.columns.schema import Schema
+from lupi.core.positive import positive_position
 from lupi.messages import InputError, Option, listed, quoted
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Linear
@@ -108,7 +109,7 @@ class TablePredictor:
     def positive(self, wanted: Any = None) -> int | None:
         """The position of the class that is named, or else of the model's positive class."""
         wanted = getattr(self.model, "positive", None) if wanted is None else wanted
-        return cutoffs.positive_position(self.predictor.classes, wanted, self.trained.threshold)
+        return positive_position(self.predictor.classes, wanted, None, self.trained.threshold)
 
     def with_cutoff(self, cutoff: float | None, positive: Any) -> Self:
         if cutoff is None and positive is not None:

@@ -23,6 +23,7 @@ from lupi.core.base import all_or_nothing
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
+from lupi.core.positive import positive_position
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, note
 from lupi.model_selection.tuning import tune
@@ -320,10 +321,8 @@ class TableModel(BaseEstimator):
             estimator.set_params(use_hidden=False)
         if not Capabilities.of(estimator).hidden:
             data = replace(data, hidden=None)
-        classes = data.target.classes
-        positive = cutoffs.positive_position(classes, self.positive, table.threshold)
-        if rule:
-            cutoffs.need_positive(classes, positive, rule.name)
+        asking = Option(rule.name) if rule else None
+        positive = positive_position(data.target.classes, self.positive, asking, table.threshold)
         estimator, data = self._for_labels(estimator, data)
         grouped = with_duplicates_grouped(data)[0]  # A copy of a training row is not held out.
         with thread_limit(self.n_jobs):
