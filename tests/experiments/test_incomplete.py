@@ -59,4 +59,4 @@ def test_the_papers_updates_can_be_chosen():
 
 def test_a_class_of_too_few_images_is_named():
     with pytest.raises(ValueError, match="images; at least 5 are needed"):
-        run_objects(*make_bags(9))
+        run_objects(*make_bags(9), seeds=[0])

@@ -331,5 +331,5 @@ def test_columns_play_the_part_that_they_are_given(columns):
 
 def test_an_unknown_column_is_named():
     X, y, H = make_problem(30, 2, 2)
-    with pytest.raises(ValueError, match="label_columns asks for 'size'"):
+    with pytest.raises(ValueError, match="label_columns names 'size'"):
         LIRRPRClassifier(label_columns=["size"]).fit(X, y, hidden=H)

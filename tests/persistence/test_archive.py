@@ -92,15 +92,14 @@ def test_the_file_is_json_and_arrays_that_numpy_opens(model, path):
         saved = json.loads(archive["manifest.json"])["model"]
         state = saved["attributes"]
         assert_array_equal(archive[f"arrays/{state['coef_']['number']}"], model.coef_)
-        unpacked = sum(entry.file_size for entry in archive.zip.infolist())
     assert saved["parameters"]["coupling"] == 0.5
-    assert read_header(path) == model_file.Header(
-        3,
-        lupi.__version__,
-        "LIRClassifier",
-        path.stat().st_size,
-        unpacked,
-    )
+    assert read_header(path) == {
+        "file": str(path),
+        "bytes": path.stat().st_size,
+        "format_version": 3,
+        "lupi_version": lupi.__version__,
+        "model": "LIRClassifier",
+    }
 
 
 def test_a_loaded_model_saves_to_the_same_bytes_and_can_be_fitted_again(model, path):
@@ -259,7 +258,8 @@ def test_an_oversized_file_is_refused_from_its_directory_alone(path):
 
 
 def test_whatever_can_be_saved_can_be_loaded(model, path, monkeypatch):
-    size = read_header(path).unpacked_bytes
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
     monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", size)
     lupi.save(model, path)
     lupi.load(path)

@@ -59,7 +59,7 @@ def test_a_saved_model_predicts_the_same_and_can_be_saved_again(path, tmp_path):
     assert type(clone(model)) is type(model)
     assert "Method:" in lupi.describe(path).to_text()
     lupi.save(model, tmp_path / "again.lupi")
-    assert read_header(tmp_path / "again.lupi").format_version == FORMAT_VERSION
+    assert read_header(tmp_path / "again.lupi")["format_version"] == FORMAT_VERSION
     assert predictions(path.stem, lupi.load(tmp_path / "again.lupi")) == found
 
 

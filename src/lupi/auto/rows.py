@@ -12,14 +12,7 @@ from lupi.core.likelihoods import Likelihood
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
 from lupi.model_selection.folds import assign_folds, row_keys
-from lupi.solvers.arrays import (
-    Floats,
-    Indices,
-    Matrix,
-    checksums,
-    dense,
-    is_sparse,
-)
+from lupi.solvers.arrays import Floats, Indices, Matrix, checksums, dense, is_sparse
 
 Mask: TypeAlias = NDArray[np.bool_]
 

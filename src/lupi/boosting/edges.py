@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csgraph
 from scipy.special import rel_entr
 
-from lupi.core.parameters import Rule, one_of
+from lupi.core.parameters import Rule, one_of, position_of
 from lupi.predictors.hidden.table import TableLayout
 from lupi.solvers.arrays import Floats, Indices
 
@@ -73,18 +72,9 @@ def oriented(n_nodes: int, pairs: Sequence[Sequence[int]]) -> Indices:
 def _named(edges: Any, layout: TableLayout) -> list[list[int]]:
     """An edge to a column that has no value is left out."""
     names = list(layout.names or ())
-
-    def position(column: Any) -> int:
-        if isinstance(column, str) and column in names:
-            return names.index(column)
-        if isinstance(column, Integral) and 0 <= int(column) < layout.n_hidden:
-            return int(column)
-        known = f"{names} or their positions" if names else f"0 to {layout.n_hidden - 1}"
-        raise ValueError(f"hidden_structure names {column!r}, but the hidden columns are {known}.")
-
     node, pairs = {column.position: j for j, column in enumerate(layout.columns)}, []
     for edge in edges:
-        ends = set(map(position, edge))
+        ends = {position_of(end, names, layout.n_hidden, "hidden_structure") for end in edge}
         if len(ends) == 1:
             raise ValueError(f"hidden_structure joins the column {edge[0]!r} to itself.")
         if ends <= node.keys():

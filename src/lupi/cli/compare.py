@@ -10,10 +10,7 @@ import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
 from lupi.cli.flags import flag, flag_of
-
-Report = Annotated[
-    Path | None, Option(metavar="FILE", help="Also write a page of HTML to forward.")
-]
+from lupi.cli.options import takes
 
 
 @options.reads_tables
@@ -25,34 +22,28 @@ def compare(
     reading: options.Keywords,
     methods: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAMES",
-            help="The methods to try. The verdict is about the first. [default: auto,lir,rpr]",
+        takes(
+            "NAMES", "The methods to try. The verdict is about the first. [default: auto,lir,rpr]"
         ),
     ] = None,
     labels: options.Labels = "auto",
     scoring: Annotated[
         str | None,
-        Option(
-            metavar="NAME",
-            help="Such as accuracy, balanced_accuracy, f1 or log_loss; for a number, rmse or mae. "
+        takes(
+            "NAME",
+            "Such as accuracy, balanced_accuracy, f1 or log_loss; for a number, rmse or mae. "
             "[default: auc, or r2]",
         ),
     ] = None,
     positive: options.Positive = None,
     folds: Annotated[
         int | None,
-        Option(
-            min=2,
-            metavar="N",
-            help="One round of N folds: quicker than 4 rounds of 5, and less sure.",
-        ),
+        takes("N", "One round of N folds: quicker than 4 rounds of 5, and less sure.", min=2),
     ] = None,
     test: Annotated[
         str,
-        Option(
-            metavar="NAME",
-            help="prediction-powered, row-wise or corrected-t; auto is the first that is valid.",
+        takes(
+            "NAME", "prediction-powered, row-wise or corrected-t; auto is the first that is valid."
         ),
     ] = "auto",
     blocks: Annotated[
@@ -60,15 +51,14 @@ def compare(
         Option("--blocks", help="Also measure what each name or pattern in --hidden is worth."),
     ] = False,
     against: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The predictions of the model that you have, to be beaten."),
+        str | None, takes("COLUMN", "The predictions of the model that you have, to be beaten.")
     ] = None,
     curves: Annotated[
         bool,
         Option("--curves", help="Also measure the gain with fewer labels, and fewer hidden rows."),
     ] = False,
     max_rows: options.MaxRows = None,
-    report: Report = None,
+    report: options.Report = None,
     json: options.Json = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,

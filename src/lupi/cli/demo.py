@@ -3,21 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Context
 
 import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
-from lupi.cli.compare import Report, show_comparison
+from lupi.cli.compare import show_comparison
+from lupi.cli.options import takes
 
 
 def demo(
     context: Context,
     save: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Only write the table, to try the other commands on."),
+        Path | None, takes("FILE", "Only write the table, to try the other commands on.")
     ] = None,
-    report: Report = None,
+    report: options.Report = None,
     json: options.Json = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Context
 
 import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
-from lupi.cli.compare import Report
+from lupi.cli.options import takes
 
 
 @options.reads_tables
@@ -17,34 +17,27 @@ def evaluate(
     data: options.Data,
     reading: options.Keywords,
     target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The outcomes. [default: as in training]")
+        str | None, takes("COLUMN", "The outcomes. [default: as in training]")
     ] = None,
     duration: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The times to an event. [default: as in training]"),
+        str | None, takes("COLUMN", "The times to an event. [default: as in training]")
     ] = None,
     group: Annotated[
         list[str] | None,
-        Option(metavar="COLUMNS", help="Intervals count rows that agree in these as one; or none."),
+        takes("COLUMNS", "Intervals count rows that agree in these as one; or none."),
     ] = None,
     by: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMNS", help="Also score each site or subgroup of these columns."),
+        list[str] | None, takes("COLUMNS", "Also score each site or subgroup of these columns.")
     ] = None,
     weight: options.Weight = None,
     cutoff: options.Cutoff = None,
     positive: options.PositiveOfModel = None,
     interval: Annotated[
-        float | None,
-        Option(metavar="LEVEL", help="Measure the coverage of these intervals. [default: 0.9]"),
+        float | None, takes("LEVEL", "Measure the coverage of these intervals. [default: 0.9]")
     ] = None,
-    hidden_file: Annotated[
-        str | None, Option(metavar="FILE", help="As in training, to cross-validate.")
-    ] = None,
-    hidden_sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The sheet of --hidden-file.")
-    ] = None,
-    report: Report = None,
+    hidden_file: Annotated[str | None, takes("FILE", "As in training, to cross-validate.")] = None,
+    hidden_sheet: Annotated[str | None, takes("NAME", "The sheet of --hidden-file.")] = None,
+    report: options.Report = None,
     json: options.Json = False,
     jobs: options.Jobs = -1,
 ) -> None:

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Context
 
 import lupi
 from lupi.atomic import PAGE
 from lupi.cli import console, options
-from lupi.cli.compare import Report
+from lupi.cli.options import takes
 
 
 @options.reads_tables
@@ -19,8 +19,7 @@ def explain(
     data: options.Data,
     reading: options.Keywords,
     background: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Ordinary rows to set each row against. [default: DATA]"),
+        str | None, takes("FILE", "Ordinary rows to set each row against. [default: DATA]")
     ] = None,
     positive: options.PositiveOfModel = None,
     output: Annotated[
@@ -30,7 +29,7 @@ def explain(
     keep: options.Keep = None,
     excel: options.Excel = None,
     max_rows: options.MaxRows = None,
-    report: Report = None,
+    report: options.Report = None,
     json: options.Json = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,

@@ -3,20 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from lupi.cli import console, options
+from lupi.cli.options import takes
 
 
 def export(
     model: options.Model,
     output: Annotated[Path, options.output("The ONNX file to write.")],
     interval: Annotated[
-        float | None,
-        Option(metavar="LEVEL", help="For a number, the level of lower and upper. [default: 0.9]"),
+        float | None, takes("LEVEL", "For a number, the level of lower and upper. [default: 0.9]")
     ] = None,
     backbone: Annotated[
-        str | None, Option(metavar="FOLDER", help="For images, a copy of the model's backbone.")
+        str | None, takes("FOLDER", "For images, a copy of the model's backbone.")
     ] = None,
 ) -> None:
     """Write a model as ONNX, which takes the raw columns and runs without lupi.

@@ -4,12 +4,13 @@ import ast
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Context
 
 import lupi
 from lupi.atomic import MODEL, PAGE
 from lupi.cli import console, options
 from lupi.cli.flags import flag
+from lupi.cli.options import takes
 from lupi.registry import METHODS
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -23,45 +24,38 @@ def fit(
     roles: options.Keywords,
     reading: options.Keywords,
     output: Annotated[Path, options.output("The model file to write.")],
-    method: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "auto",
+    method: Annotated[str, takes("NAME", f"One of: {', '.join(METHODS)}.")] = "auto",
     param: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME=VALUE",
-            help="Fix a parameter of the method; the rest are tuned. Repeatable.",
-        ),
+        takes("NAME=VALUE", "Fix a parameter of the method; the rest are tuned. Repeatable."),
     ] = None,
     labels: options.Labels = "auto",
     scoring: Annotated[
         str | None,
-        Option(
-            metavar="NAME",
-            help="What to tune for. [default: log_loss; accuracy for a method with only scores; "
+        takes(
+            "NAME",
+            "What to tune for. [default: log_loss; accuracy for a method with only scores; "
             "r2 for numbers]",
         ),
     ] = None,
     positive: options.Positive = None,
     sensitivity: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Choose the cutoff that finds this share of the positives."),
+        float | None, takes("SHARE", "Choose the cutoff that finds this share of the positives.")
     ] = None,
     specificity: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Choose the cutoff that clears this share of the others."),
+        float | None, takes("SHARE", "Choose the cutoff that clears this share of the others.")
     ] = None,
     cost: Annotated[
-        str | None,
-        Option(metavar="MISS:FALSE_ALARM", help="Choose the cutoff of least cost, such as 5:1."),
+        str | None, takes("MISS:FALSE_ALARM", "Choose the cutoff of least cost, such as 5:1.")
     ] = None,
     cutoff: options.Cutoff = None,
     max_rows: options.MaxRows = None,
     report: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Cross-validate the model, and write its model card as HTML."),
+        Path | None, takes("FILE", "Cross-validate the model, and write its model card as HTML.")
     ] = None,
     by: Annotated[
         list[str] | None,
-        Option(metavar="COLUMNS", help="In the report, also score each subgroup of these columns."),
+        takes("COLUMNS", "In the report, also score each subgroup of these columns."),
     ] = None,
     json: options.Json = False,
     seed: options.Seed = 0,

@@ -12,8 +12,9 @@ Keywords = dict[str, Any]
 """The values of a group of options, under the names of the keywords that they stand for."""
 
 
-def _text(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
+def takes(metavar: str, help: str, **limits: Any) -> Any:
+    """An option with a value."""
+    return Option(metavar=metavar, help=help, **limits)
 
 
 def output(help: str) -> Any:
@@ -40,89 +41,85 @@ Seed = Annotated[
 Jobs = Annotated[
     int, Option(metavar="N", callback=_some_jobs, help="How many cores to use; -1 is all.")
 ]
+Report = Annotated[Path | None, takes("FILE", "Also write a page of HTML to forward.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
+Scheduler = Annotated[str | None, takes("ADDRESS", "Run on the Dask cluster at this address.")]
 Hidden = Annotated[
     list[str] | None,
-    _text("COLUMNS", "The columns that prediction will not have, such as A,B,'lab_*'."),
+    takes("COLUMNS", "The columns that prediction will not have, such as A,B,'lab_*'."),
 ]
-Labels = Annotated[
-    str,
-    _text("random|chosen|late", "Why some rows have no label. [default: auto, which finds out]"),
-]
+Labels = Annotated[str, takes("random|chosen|late", "Why some rows have no label; auto finds out.")]
 Positive = Annotated[
     str | None,
-    _text("LABEL", "The class that a cutoff, average_precision, f1 and their kin are about."),
+    takes("LABEL", "The class that a cutoff, average_precision, f1 and their kin are about."),
 ]
 PositiveOfModel = Annotated[
-    str | None, _text("LABEL", "The positive class. [default: the model's]")
+    str | None, takes("LABEL", "The positive class. [default: the model's]")
 ]
-Cutoff = Annotated[float | None, _text("P", "Predict the positive class from this probability on.")]
-Weight = Annotated[str | None, _text("COLUMN", "The rows' sampling weights.")]
+Cutoff = Annotated[float | None, takes("P", "Predict the positive class from this probability on.")]
+Weight = Annotated[str | None, takes("COLUMN", "The rows' sampling weights.")]
 Keep = Annotated[
-    list[str] | None, _text("COLUMNS", "Copy these columns to the output; '*' is all.")
+    list[str] | None, takes("COLUMNS", "Copy these columns to the output; '*' is all.")
 ]
 Excel = Annotated[
-    str | None, _text("point|comma", "Write CSV for an Excel with this decimal mark.")
+    str | None, takes("point|comma", "Write CSV for an Excel with this decimal mark.")
 ]
-MaxRows = Annotated[
-    int | None, Option(min=2, metavar="N", help="Use at most N rows, drawn at random.")
-]
+MaxRows = Annotated[int | None, takes("N", "Use at most N rows, drawn at random.", min=2)]
 
 
 def _roles(
     target: Annotated[
-        str, _text("COLUMN", "The column to predict. Empty cells are unlabelled rows.")
+        str, takes("COLUMN", "The column to predict. Empty cells are unlabelled rows.")
     ],
     hidden: Hidden = None,
     task: Annotated[
         str | None,
-        _text(
+        takes(
             "classification|regression",
             "Predict classes or a number. [default: a number for fractions, or over ten values]",
         ),
     ] = None,
     threshold: Annotated[
-        float | None, _text("N", 'Split a numeric target into "at least N" and "below N".')
+        float | None, takes("N", 'Split a numeric target into "at least N" and "below N".')
     ] = None,
     duration: Annotated[
         str | None,
-        _text("COLUMN", "The time until an event or the last contact. The target says which."),
+        takes("COLUMN", "The time until an event or the last contact. The target says which."),
     ] = None,
     horizon: Annotated[
-        float | None, _text("N", "With --duration: predict the risk of the event by this time.")
+        float | None, takes("N", "With --duration: predict the risk of the event by this time.")
     ] = None,
     hidden_file: Annotated[
-        str | None, _text("FILE", "A second table with hidden columns for some of the rows.")
+        str | None, takes("FILE", "A second table with hidden columns for some of the rows.")
     ] = None,
     key: Annotated[
-        str | None, _text("COLUMN", "The column that joins DATA to --hidden-file.")
+        str | None, takes("COLUMN", "The column that joins DATA to --hidden-file.")
     ] = None,
-    hidden_sheet: Annotated[str | None, _text("NAME", "The sheet of --hidden-file.")] = None,
+    hidden_sheet: Annotated[str | None, takes("NAME", "The sheet of --hidden-file.")] = None,
     group: Annotated[
         list[str] | None,
-        _text(
+        takes(
             "COLUMNS",
             "Keep rows that agree in these, such as a patient's, together. "
             "[default: look for repeated subjects; none: do not]",
         ),
     ] = None,
     time: Annotated[
-        str | None, _text("COLUMN", "Always test on rows that are later by this column.")
+        str | None, takes("COLUMN", "Always test on rows that are later by this column.")
     ] = None,
     weight: Weight = None,
-    ignore: Annotated[list[str] | None, _text("COLUMNS", "Leave these out.")] = None,
+    ignore: Annotated[list[str] | None, takes("COLUMNS", "Leave these out.")] = None,
     use: Annotated[
-        list[str] | None, _text("COLUMNS", "Keep these, even if they look like row identifiers.")
+        list[str] | None, takes("COLUMNS", "Keep these, even if they look like row identifiers.")
     ] = None,
     text: Annotated[
-        list[str] | None, _text("COLUMNS", "Read these as categories, just as written.")
+        list[str] | None, takes("COLUMNS", "Read these as categories, just as written.")
     ] = None,
     free_text: Annotated[
-        list[str] | None, _text("COLUMNS", "Learn from the words in these, such as notes.")
+        list[str] | None, takes("COLUMNS", "Learn from the words in these, such as notes.")
     ] = None,
     image: Annotated[
-        list[str] | None, _text("COLUMNS", "These name image files. [default: by their endings]")
+        list[str] | None, takes("COLUMNS", "These name image files. [default: by their endings]")
     ] = None,
 ) -> Keywords:
     return locals()
@@ -132,11 +129,9 @@ def _reading(
     no_header: Annotated[
         bool, Option("--no-header", help="The file has no names: call its columns 1, 2, ...")
     ] = False,
-    header_row: Annotated[
-        int | None, Option(min=1, metavar="N", help="The row that holds the names.")
-    ] = None,
+    header_row: Annotated[int | None, takes("N", "The row that holds the names.", min=1)] = None,
     skip_rows: Annotated[
-        list[str] | None, _text("ROWS", "Rows of the file to leave out, such as 2,90-95.")
+        list[str] | None, takes("ROWS", "Rows of the file to leave out, such as 2,90-95.")
     ] = None,
     pad_rows: Annotated[
         bool,
@@ -144,30 +139,30 @@ def _reading(
     ] = False,
     missing: Annotated[
         list[str] | None,
-        _text("WORD", "One more spelling of a missing value, such as -999. Repeatable."),
+        takes("WORD", "One more spelling of a missing value, such as -999. Repeatable."),
     ] = None,
     valid: Annotated[
         list[str] | None,
-        _text("NUMBER", "A real value that looks like a code or a wild cell. Repeatable."),
+        takes("NUMBER", "A real value that looks like a code or a wild cell. Repeatable."),
     ] = None,
     separator: Annotated[
-        str | None, _text("CHAR", "What separates the cells: a character, tab or space.")
+        str | None, takes("CHAR", "What separates the cells: a character, tab or space.")
     ] = None,
-    decimal: Annotated[str | None, _text(".|,", "The decimal mark.")] = None,
-    dates: Annotated[str | None, _text("day-first|month-first", "How to read 01/02/2024.")] = None,
+    decimal: Annotated[str | None, takes(".|,", "The decimal mark.")] = None,
+    dates: Annotated[str | None, takes("day-first|month-first", "How to read 01/02/2024.")] = None,
     encoding: Annotated[
-        str | None, _text("NAME", "The encoding of the text, such as cp1251.")
+        str | None, takes("NAME", "The encoding of the text, such as cp1251.")
     ] = None,
-    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
+    sheet: Annotated[str | None, takes("NAME", "The sheet of a workbook.")] = None,
     image_root: Annotated[
-        str | None, _text("FOLDER", "Where the paths of images start. [default: the table's]")
+        str | None, takes("FOLDER", "Where the paths of images start. [default: the table's]")
     ] = None,
     image_cache: Annotated[
-        str | None, _text("FOLDER", "Keep the images' embeddings here, for later runs.")
+        str | None, takes("FOLDER", "Keep the images' embeddings here, for later runs.")
     ] = None,
     backbone: Annotated[
         str | None,
-        _text(
+        takes(
             "NAME|FOLDER",
             "The network that embeds images, from the Hugging Face hub or a folder. "
             "[default: DINOv2-small, or the model's own]",

@@ -8,6 +8,7 @@ from typer import Option
 
 import lupi
 from lupi.cli import console, options
+from lupi.cli.options import takes
 
 
 @options.reads_tables
@@ -26,8 +27,7 @@ def predict(
     cutoff: options.Cutoff = None,
     positive: options.PositiveOfModel = None,
     interval: Annotated[
-        float | None,
-        Option(metavar="LEVEL", help="For numbers, add bounds that hold this share, such as 0.9."),
+        float | None, takes("LEVEL", "For numbers, add bounds that hold this share, such as 0.9.")
     ] = None,
     use_hidden: Annotated[
         bool,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lupi.cli import console, options
+from lupi.cli.options import takes
 
 
 class Protocol(StrEnum):
@@ -40,10 +41,6 @@ _CORPUS_FLAGS = {
 }
 
 
-def _flag(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
-
-
 @options.reads_tables
 def reproduce(
     protocol: Annotated[Protocol, typer.Argument(help="The experiment.")],
@@ -57,21 +54,21 @@ def reproduce(
         int | None,
         typer.Option(min=1, help="Random splits: 20 by default, or 5 for objects and entities."),
     ] = None,
-    target: Annotated[str | None, _flag("COLUMN", "In a table, the column of classes.")] = None,
+    target: Annotated[str | None, takes("COLUMN", "In a table, the column of classes.")] = None,
     hidden: options.Hidden = None,
-    threshold: Annotated[float | None, _flag("N", "Split a numeric target into two at N.")] = None,
+    threshold: Annotated[float | None, takes("N", "Split a numeric target into two at N.")] = None,
     group: Annotated[
-        list[str] | None, _flag("COLUMNS", "The subjects, which no split parts.")
+        list[str] | None, takes("COLUMNS", "The subjects, which no split parts.")
     ] = None,
-    ignore: Annotated[list[str] | None, _flag("COLUMNS", "Leave these out.")] = None,
-    use: Annotated[list[str] | None, _flag("COLUMNS", "Never take these for identifiers.")] = None,
-    text: Annotated[list[str] | None, _flag("COLUMNS", "Read these as categories.")] = None,
+    ignore: Annotated[list[str] | None, takes("COLUMNS", "Leave these out.")] = None,
+    use: Annotated[list[str] | None, takes("COLUMNS", "Never take these for identifiers.")] = None,
+    text: Annotated[list[str] | None, takes("COLUMNS", "Read these as categories.")] = None,
     share: Annotated[
         Share | None, typer.Option(help="expressions: what hidden share to vary. [default: rows]")
     ] = None,
-    units: Annotated[list[str] | None, _flag("1,2,...", "CK+: the action units to use.")] = None,
-    scores: Annotated[Path | None, _flag("FILE", "animals: a matrix of attribute scores.")] = None,
-    classes: Annotated[list[str] | None, _flag("NAMES", "objects: the classes to use.")] = None,
+    units: Annotated[list[str] | None, takes("1,2,...", "CK+: the action units to use.")] = None,
+    scores: Annotated[Path | None, takes("FILE", "animals: a matrix of attribute scores.")] = None,
+    classes: Annotated[list[str] | None, takes("NAMES", "objects: the classes to use.")] = None,
     test_rows: Annotated[
         int | None,
         typer.Option(

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import lupi
 from lupi.cli import console, options
+from lupi.cli.options import takes
 from lupi.messages import counted
 
 
@@ -16,7 +15,7 @@ def select(
     data: options.Data,
     roles: options.Keywords,
     reading: options.Keywords,
-    count: Annotated[int, Option(min=1, metavar="N", help="How many rows to choose.")] = 20,
+    count: Annotated[int, takes("N", "How many rows to choose.", min=1)] = 20,
     output: Annotated[
         Path | None,
         options.output("A table of a form that `lupi predict` writes. [default: standard output]"),

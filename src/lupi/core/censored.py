@@ -127,11 +127,8 @@ def check_follow_up(duration: Any, horizon: Any, task: Any, threshold: Any = Non
         if value not in (None, CLASSIFICATION):
             raise InputError(
                 *("With ", Option("duration"), ", the target says whether the event ended the "),
-                *(
-                    "duration, and the model predicts its risk. Leave out ",
-                    Option(name, value),
-                    ".",
-                ),
+                "duration, and the model predicts its risk. Leave out ",
+                *(Option(name, value), "."),
             )
 
 

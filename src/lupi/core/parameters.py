@@ -92,3 +92,13 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{rules[name].description}, not {value!r}."
             )
+
+
+def position_of(column: Any, names: list[Any], width: int, parameter: str) -> int:
+    """Of the hidden column that a parameter gives by its name or its position."""
+    if isinstance(column, str) and column in names:
+        return names.index(column)
+    if isinstance(column, Integral) and -width <= int(column) < width:
+        return int(column) % width
+    known = names or f"0 to {width - 1}"
+    raise ValueError(f"{parameter} names {column!r}, but the hidden columns are {known}.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,20 +27,12 @@ _SETTING = ["hidden_at_test", "model"]
 
 
 def reproduce_objects(
-    path: Path,
-    *,
-    classes: Sequence[str] | None = None,
-    solver: str = "lbfgs",
-    max_iter: int = 1000,
-    repeats: int = 5,
-    seed: int = 0,
-    n_jobs: int | None = None,
+    path: Path, *, classes: Sequence[str] | None = None, repeats: int = 5, seed: int = 0, **run: Any
 ) -> Reproduction:
     """From a Caltech-101 folder, by default on the paper's classes, or from a file of bags."""
     bags, original = read_objects(path, classes, seed)
-    seeds = range(seed, seed + repeats)
     images = list(bags.patches), bags.y, list(bags.foreground)
-    runs = run_objects(*images, solver=solver, max_iter=max_iter, seeds=seeds, n_jobs=n_jobs)
+    runs = run_objects(*images, seeds=range(seed, seed + repeats), **run)
     description = (
         f"Objects: {len(bags.y):,} images of {len(set(bags.y))} classes, with foreground flags on "
         "30% of the training images. Accuracy"
@@ -61,19 +54,10 @@ def read_objects(path: Path, classes: Sequence[str] | None, seed: int) -> tuple[
     return Bags(bags.patches[kept], bags.foreground[kept], bags.y[kept]), True
 
 
-def reproduce_entities(
-    path: Path,
-    *,
-    solver: str = "lbfgs",
-    max_iter: int = 1000,
-    repeats: int = 5,
-    seed: int = 0,
-    n_jobs: int | None = None,
-) -> Reproduction:
+def reproduce_entities(path: Path, *, repeats: int = 5, seed: int = 0, **run: Any) -> Reproduction:
     """From a folder in the layout of CoNLL-2003."""
     corpus = read_conll(path)
-    seeds = range(seed, seed + repeats)
-    runs = run_entities(corpus, solver=solver, max_iter=max_iter, seeds=seeds, n_jobs=n_jobs)
+    runs = run_entities(corpus, seeds=range(seed, seed + repeats), **run)
     description = (
         f"Entities: training sentences drawn from {sum(map(len, corpus.train)):,}, some with "
         "part-of-speech tags and some without. Exact-span F1"

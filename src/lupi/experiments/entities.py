@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,9 @@ def run_entities(
     *,
     n_tagged: int = 5000,
     n_untagged: int = 6000,
-    solver: str = "lbfgs",
-    max_iter: int = 1000,
-    seeds: Sequence[int] = range(5),
+    seeds: Sequence[int],
     n_jobs: int | None = None,
+    **solving: Any,
 ) -> pd.DataFrame:
     """Span F1 and losses on the test documents, for each seed, model, method and test condition.
 
@@ -43,7 +43,7 @@ def run_entities(
             )
         )
     test = _rows(_sentences(corpus.test))
-    tagger = SequenceTagger(hidden_alpha=0.3, tol=1e-2, solver=solver, max_iter=max_iter)
+    tagger = SequenceTagger(hidden_alpha=0.3, tol=1e-2, **solving)
     run = partial(_run, tagger, pool, _rows(held_out), test, n_tagged, n_untagged)
     return run_seeds(run, seeds, n_jobs)
 

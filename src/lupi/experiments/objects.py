@@ -32,10 +32,9 @@ def run_objects(
     y: Any,
     foreground: Sequence[Any],
     *,
-    solver: str = "lbfgs",
-    max_iter: int = 1000,
-    seeds: Sequence[int] = range(5),
+    seeds: Sequence[int],
     n_jobs: int | None = None,
+    **solving: Any,
 ) -> pd.DataFrame:
     """Accuracy and losses on test images, for each seed, model, method and test condition.
 
@@ -50,7 +49,7 @@ def run_objects(
             raise ValueError(
                 f"Class {quoted(name)} has {count} images; at least {_MIN_IMAGES} are needed."
             )
-    model = BagBoostingClassifier(pooling="mean", tol=1e-3, solver=solver, max_iter=max_iter)
+    model = BagBoostingClassifier(pooling="mean", tol=1e-3, **solving)
     return run_seeds(partial(_run, model, Examples(bags, y, foreground)), seeds, n_jobs)
 
 

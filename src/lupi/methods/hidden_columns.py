@@ -1,6 +1,5 @@
 """The hidden columns that a parameter picks out, and those that hold labels as targets."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from lupi.columns.category import MAX_LEVELS, Category, factorize
 from lupi.columns.reading import schema_of
 from lupi.columns.schema import column_at
 from lupi.core.data import TrainingData
-from lupi.core.parameters import NONE, Rule
+from lupi.core.parameters import NONE, Rule, position_of
 from lupi.core.target import Target
 from lupi.messages import quoted
 
@@ -23,16 +22,7 @@ def positions_of(hidden: Any, columns: Any, parameter: str) -> list[int]:
     names = list(hidden.columns) if isinstance(hidden, pd.DataFrame) else []
     if len(columns) == width and all(map(pd.api.types.is_bool, columns)):
         columns = [j for j in range(width) if columns[j]]
-    positions = []
-    for column in columns:
-        if isinstance(column, str) and column in names:
-            positions.append(names.index(column))
-        elif isinstance(column, Integral) and -width <= int(column) < width:
-            positions.append(int(column) % width)
-        else:
-            known = f"the columns {names}" if names else f"{width} unnamed columns"
-            raise ValueError(f"{parameter} asks for {column!r}, but hidden has {known}.")
-    return positions
+    return [position_of(column, names, width, parameter) for column in columns]
 
 
 def label_targets(data: TrainingData, columns: Any) -> dict[int, Target]:

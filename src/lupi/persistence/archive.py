@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, partial
 from io import BytesIO
 from tokenize import TokenError
@@ -29,6 +28,7 @@ MAX_MANIFEST_BYTES = 128 * 2**20
 
 _FORMAT = "lupi-model"
 _MANIFEST = "manifest.json"
+Header = dict[str, Any]
 # What the archive, JSON, NumPy and the constructors of single values raise on broken content.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -48,17 +48,6 @@ _DAMAGE = (
 
 class ModelFileError(ValueError):
     """A model cannot be saved, or a file is not a model that this release can load."""
-
-
-@dataclass(frozen=True)
-class Header:
-    """What a model file says about itself."""
-
-    format_version: int
-    lupi_version: str
-    model: str
-    file_bytes: int
-    unpacked_bytes: int
 
 
 def write(model: Any, path: str | os.PathLike[str], records: Records) -> None:
@@ -91,21 +80,22 @@ def write(model: Any, path: str | os.PathLike[str], records: Records) -> None:
 
 def read(path: str | os.PathLike[str], records: Records, *, for_prediction: bool = False) -> Any:
     with _opened(path) as (archive, header, tree):
+        version = header["format_version"]
         record = Unpacker(cache(partial(_read_array, archive))).unpack(tree)
-        for upgrade in (format1.upgrade, format2.upgrade)[header.format_version - 1 :]:
+        for upgrade in (format1.upgrade, format2.upgrade)[version - 1 :]:
             record = upgrade(record)
         if for_prediction:
             return records.build_for_prediction(record)
-        model = records.build(record, earlier_format=header.format_version < FORMAT_VERSION)
+        model = records.build(record, earlier_format=version < FORMAT_VERSION)
         if not records.is_estimator(model):
-            raise UnknownName(header.model)
+            raise UnknownName(header["model"])
         if not hasattr(model, "predictor_"):
             raise FieldError("its model is not fitted")
         return model
 
 
 def read_header(path: str | os.PathLike[str]) -> Header:
-    """Describe a model file without building the model."""
+    """What a model file says about itself."""
     with _opened(path) as (_, header, _):
         return header
 
@@ -223,7 +213,8 @@ def _read_manifest(name: str, archive: zipfile.ZipFile) -> tuple[Header, Any]:
     if unknown := manifest.keys() - {"format", "format_version", "lupi_version", "model"}:
         raise FieldError(f"its manifest has the unknown field {min(unknown)[:80]!r}")
     tree = manifest["model"]
-    return Header(version, writer, str(tree["class"]), os.path.getsize(name), unpacked), tree
+    header = {"file": name, "bytes": os.path.getsize(name), "format_version": version}
+    return header | {"lupi_version": writer, "model": str(tree["class"])}, tree
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:

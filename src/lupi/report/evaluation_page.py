@@ -11,7 +11,7 @@ from lupi.report.pages import render
 from lupi.report.text import INTERVAL
 
 
-def render_evaluation(result: Performance, template: str = "evaluation.html", **values: Any) -> str:
+def render_evaluation(result: Performance, template: str, **values: Any) -> str:
     outcome = outcome_of(result)
     parts = [
         (title, own, _parts_chart(result, own, outcome.subgroup_score))

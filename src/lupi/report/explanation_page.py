@@ -18,9 +18,7 @@ _MOST_ROWS, _REASONS, _STEPS_OF_EXAMPLES = 200, 3, 6
 _STEP_KEY = [("raises the prediction", ORANGE), ("lowers it", BLUE)]
 
 
-def render_explanation(
-    result: Contributions, template: str = "explanation.html", **values: Any
-) -> str:
+def render_explanation(result: Contributions, template: str, **values: Any) -> str:
     cells = wording.CellTexts(result)
     if single := len(result.predictions) == 1:
         values |= {"steps": _steps(result, cells, 0, wording.MOST_COLUMNS)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ class TrainedColumns:
 class NewRows:
     """A batch of rows. Only `rows` and `values` are filled unless more was asked for."""
 
-    source: str
+    source: str | None
     rows: np.ndarray  # Their numbers in the file.
     values: dict[str, np.ndarray]  # Floats, datetime64, or objects that are str or None.
     kept: dict[str, pa.Array] = field(default_factory=dict)
@@ -78,6 +78,18 @@ class NewRows:
     def frame(self) -> pd.DataFrame:
         """The visible columns in training's order, then the hidden ones that were read."""
         return to_frame(self.values, len(self.rows))
+
+    @classmethod
+    def joined(cls, batches: Iterable["NewRows"]) -> Self:
+        return cls(**_joined([vars(batch) for batch in batches]))
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(first := parts[0], dict):
+        return {name: _joined([part[name] for part in parts]) for name in first}
+    if isinstance(first, str | None):
+        return first
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else pa.chunked_array(parts)
 
 
 def read_new_rows(

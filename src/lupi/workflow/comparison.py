@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from lupi.assessment.comparison import Question, assess
 from lupi.assessment.inference import check_test
@@ -28,10 +27,11 @@ from lupi.report import comparison_wording as wording
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow.contestants import method_arms, named_methods, rival_of
+from lupi.workflow.results import Printed, plain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Findings):
+class Comparison(Printed, Findings):
     """The result of `compare`. It prints as text in a terminal and as HTML in a notebook.
 
     Attributes
@@ -114,31 +114,20 @@ class Comparison(Findings):
             "interval": list(self.against.interval),
             "sentence": f"{wording.against_headline(self)} {wording.against_evidence(self)}",
         }
-        return {
-            "advice": self.advice,
-            "advice_reason": self.advice_reason,
-            "verdict": self.verdict,
-            "sentence": self.sentence,
-            "method": self.method,
-            "task": self.task,
-            "scoring": self.scoring,
+        names = "advice advice_reason verdict sentence method task scoring test gain interval"
+        names += " labelled_needed warnings notes random_state"
+        values = {name: getattr(self, name) for name in names.split()} | {
             "labels": self.labelling,
-            "test": self.test,
-            "gain": self.gain,
-            "interval": list(self.interval),
             "confidence": CONFIDENCE,
-            "labelled_needed": self.labelled_needed,
-            "table": _finite(self.table.reset_index()).to_dict("records"),
+            "table": self.table.reset_index().to_dict("records"),
             "against": against,
             "forward": self.forward and asdict(self.forward),
-            "blocks": _finite(self.blocks.reset_index()).to_dict("records"),
-            "curves": _finite(self.curves).to_dict("records"),
-            "scores": _finite(self.scores).to_dict("list"),
+            "blocks": self.blocks.reset_index().to_dict("records"),
+            "curves": self.curves.to_dict("records"),
+            "scores": self.scores.to_dict("list"),
             "data": asdict(self.data),
-            "warnings": self.warnings,
-            "notes": self.notes,
-            "random_state": self.random_state,
-        } | self._table
+        }
+        return plain(values | self._table)
 
     def to_html(
         self,
@@ -176,9 +165,6 @@ class Comparison(Findings):
     def in_terms_of(self, spell: Callable[[Option], str]) -> Self:
         """With the options in the warnings and notes spelled for another caller, as flags are."""
         return replace(self, _spell=spell)
-
-    def __repr__(self) -> str:
-        return self.to_text()
 
     def _repr_html_(self) -> str:
         from lupi.report.comparison_page import NOTEBOOK
@@ -416,7 +402,3 @@ def _seed(random_state: Any) -> int:
     if not isinstance(random_state, Integral) or int(random_state) < 0:
         raise ValueError(f"random_state must be a whole number from 0 up; got {random_state!r}.")
     return int(random_state)
-
-
-def _finite(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.astype(object).where(frame.notna() & ~frame.isin([np.inf, -np.inf]), None)

@@ -20,6 +20,7 @@ from lupi.predictors.links import Link
 from lupi.report.text import aligned, printable
 from lupi.workflow.cutoff import RULES
 from lupi.workflow.model_files import load
+from lupi.workflow.results import Printed, json_value
 from lupi.workflow.table_model import TableModel
 
 _LABELS = {
@@ -36,7 +37,7 @@ _HORIZON = (
 
 
 @dataclass(frozen=True, repr=False)
-class Description:
+class Description(Printed):
     """The result of `describe`."""
 
     _facts: dict[str, Any]
@@ -48,9 +49,6 @@ class Description:
     def to_text(self, *, in_full: bool = True) -> str:
         """`in_full` adds the columns, and any coefficients."""
         return _as_text(self._facts, in_full)
-
-    def __repr__(self) -> str:
-        return self.to_text()
 
 
 def describe(path: str | os.PathLike[str]) -> Description:
@@ -66,15 +64,7 @@ def describe(path: str | os.PathLike[str]) -> Description:
         The method, what it was trained on, the columns that it needs, any coefficients, and the
         number of "training_rows" that the file holds.
     """
-    header, model = read_header(path), load(path)
-    facts = {
-        "file": str(path),
-        "bytes": header.file_bytes,
-        "format_version": header.format_version,
-        "lupi_version": header.lupi_version,
-        "model": header.model,
-    }
-    return Description(facts | model_facts(model))
+    return Description(read_header(path) | model_facts(load(path)))
 
 
 def model_facts(model: Any) -> dict[str, Any]:
@@ -109,7 +99,7 @@ def model_facts(model: Any) -> dict[str, Any]:
             "held_out_error": _held_out_error(model.predictor_.link),
             "cutoff": _cutoff(model),
         }
-    return json.loads(json.dumps(facts, default=_plain), parse_constant=str)
+    return json.loads(json.dumps(facts, default=json_value), parse_constant=str)
 
 
 def _held_out_error(link: Link) -> dict[str, float] | None:
@@ -136,10 +126,6 @@ def _cutoff(model: TableModel) -> dict[str, Any] | None:
         "sensitivity": counts["found"] / positives if positives else None,
         "specificity": counts["cleared"] / others if others else None,
     }
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
 def _as_text(facts: dict[str, Any], in_full: bool) -> str:

@@ -1,7 +1,5 @@
 """`evaluate`, and its result, which prints and draws itself."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -29,14 +27,10 @@ from lupi.report import evaluation_wording as wording
 from lupi.solvers.arrays import Floats
 from lupi.tables.sources import rereadable
 from lupi.workflow.cutoff import chosen_classes, known_positive, with_cutoff
-from lupi.workflow.fitted import (
-    WholeTable,
-    class_ranks,
-    fitted_predictor,
-    positive_of,
-)
+from lupi.workflow.fitted import WholeTable, class_ranks, fitted_predictor, positive_of
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.recipe import is_training_table, read_again
+from lupi.workflow.results import Report, plain
 from lupi.workflow.scored_rows import (
     named_columns,
     read_scored,
@@ -50,7 +44,7 @@ _AIMS = {"sensitivity": "recall", "specificity": "specificity"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(Performance):
+class Evaluation(Report, Performance):
     """The result of `evaluate`. It prints as text in a terminal and as HTML in a notebook.
 
     Attributes
@@ -96,54 +90,19 @@ class Evaluation(Performance):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values that strict JSON can hold. A missing figure is None."""
-        values = {
-            "task": self.task,
-            "source": self.source,
-            "target": self.target,
-            "rows": self.rows,
-            "groups": self.groups,
-            "weighted": self.weighted,
-            "follow_up": self.follow_up,
-            "cross_validation": self.cross_validation,
+        names = "task source target rows groups weighted follow_up cross_validation scores classes"
+        names += " positive cutoff aim level by by_class"
+        values = {name: getattr(self, name) for name in names.split()} | {
             "confidence": CONFIDENCE,
-            "scores": self.scores,
-            "classes": self.classes,
-            "positive": self.positive,
-            "cutoff": self.cutoff,
-            "aim": self.aim,
-            "confusion": None if self.confusion is None else self.confusion.to_numpy().tolist(),
-            "level": self.level,
-            "by": self.by,
-            "by_class": self.by_class,
+            "confusion": None if self.confusion is None else self.confusion.to_numpy(),
             "drift": None if self.drift is None else list(map(asdict, self.drift)),
         }
-        return json.loads(json.dumps(values, default=str), parse_constant=lambda _: None)
+        return plain(values)
 
-    def to_html(
-        self, *, model: str | None = None, notices: Sequence[str] = (), command: str | None = None
-    ) -> str:
-        """The report: one self-contained page, to be saved as UTF-8.
-
-        Parameters
-        ----------
-        model : str, optional
-            The model's name, such as that of its file.
-        notices : list of str
-            Anything to say about how the rows were read.
-        command : str, optional
-            The command that repeats the evaluation.
-        """
+    def _render(self, ending: str, **values: Any) -> str:
         from lupi.report.evaluation_page import render_evaluation
 
-        return render_evaluation(self, model=model, notices=notices, command=command)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        from lupi.report.evaluation_page import render_evaluation
-
-        return render_evaluation(self, "evaluation_notebook.html")
+        return render_evaluation(self, f"evaluation{ending}", **values)
 
 
 def evaluate(
@@ -233,8 +192,7 @@ def evaluate(
     X = rereadable(X) if isinstance(model, TableModel) else X
     with held_back() as messages:
         table = read_scored(model, X, y, options, groups, by, sample_weight, follow_up.column)
-        as_read, (y, duration) = table.y, follow_up.outcomes(table.y, [table])
-        table = replace(table, y=y)
+        as_read, (table.y, duration) = table.y, follow_up.outcomes(table)
         known = rows_with_outcome(table, target)
     if (level := predictor.level(level)) is not None:
         predictor.conformal(level)

@@ -20,12 +20,13 @@ from lupi.solvers.arrays import Floats, dense, is_sparse
 from lupi.workflow.fitted import class_ranks, fitted_predictor, positive_of, read_whole
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import beside_kept
+from lupi.workflow.results import Report
 
 _FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation(Contributions):
+class Explanation(Report, Contributions):
     """The result of `explain`. It prints as text in a terminal and as HTML in a notebook.
 
     Attributes
@@ -79,21 +80,10 @@ class Explanation(Contributions):
             "random_state": self.random_state,
         }
 
-    def to_html(
-        self, *, model: str | None = None, notices: Sequence[str] = (), command: str | None = None
-    ) -> str:
-        """The report: one self-contained page, to be saved as UTF-8. See `Evaluation.to_html`."""
+    def _render(self, ending: str, **values: Any) -> str:
         from lupi.report.explanation_page import render_explanation
 
-        return render_explanation(self, model=model, notices=notices, command=command)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        from lupi.report.explanation_page import render_explanation
-
-        return render_explanation(self, "explanation_notebook.html")
+        return render_explanation(self, f"explanation{ending}", **values)
 
 
 def explain(

@@ -1,12 +1,11 @@
 """Any fitted model and its new rows in one form, for `evaluate`, `explain` and `to_onnx`."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.utils.validation import check_is_fitted
 
 from lupi.cells.options import ReadOptions
@@ -17,34 +16,24 @@ from lupi.core.validation import as_frame, by_name
 from lupi.messages import note
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, is_sparse
+from lupi.tables.new_rows import NewRows
 from lupi.workflow.cutoff import positive_position
 from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.table_model import TableModel
 
 
-@dataclass(frozen=True)
-class WholeTable:
-    """New rows, all at once. `X` is what the predictor takes, and `rows` are numbers for messages.
+@dataclass
+class WholeTable(NewRows):
+    """New rows, all at once, with `X` as the predictor takes it in place of their `values`."""
 
-    The other fields are those of `NewRows`, and are filled only if its cells were read.
-    """
-
-    source: str | None
-    X: Any
-    rows: np.ndarray
-    y: np.ndarray | None = None
-    groups: np.ndarray | None = None
-    weight: np.ndarray | None = None
-    duration: np.ndarray | None = None
-    by: dict[str, np.ndarray] = field(default_factory=dict)
-    kept: dict[str, Any] = field(default_factory=dict)
+    X: Any = None
 
     def sample(self, n_rows: int, seed: int) -> "WholeTable":
         """The columns of `n_rows` rows, drawn at random, since files are often sorted."""
         rows = np.sort(np.random.default_rng(seed).choice(len(self.rows), n_rows, replace=False))
         note(f"Using {n_rows:,} of the {len(self.rows):,} rows, drawn at random.")
         kept = {name: cells.take(rows) for name, cells in self.kept.items()}
-        return WholeTable(self.source, pick_rows(self.X, rows), self.rows[rows], kept=kept)
+        return WholeTable(self.source, self.rows[rows], {}, kept, X=pick_rows(self.X, rows))
 
 
 def fitted_predictor(model: Any) -> Predictor:
@@ -82,26 +71,11 @@ def read_whole(model: Any, table: Any, options: ReadOptions, **columns: Any) -> 
         if isinstance(model, HiddenEstimator) and model.predictor_.n_columns is None:
             raise ValueError(f"This is for models of a table, which {type(model).__name__} is not.")
         X = _as_in_fit(model, as_table(table))
-        return WholeTable(None, X, np.arange(1, X.shape[0] + 1))
+        return WholeTable(None, np.arange(1, X.shape[0] + 1), {}, X=X)
     served = TablePredictor.of(model)
-    batches = list(served.read(table, options, **columns))
-    first, rows = batches[0], np.concatenate([batch.rows for batch in batches])
-
-    def joined(part: str, name: str | None = None) -> Any:
-        arrays = [getattr(b, part) if name is None else getattr(b, part)[name] for b in batches]
-        return None if arrays[0] is None else np.concatenate(arrays)
-
-    return WholeTable(
-        source=first.source if isinstance(table, str | os.PathLike) else None,
-        X=served.table({name: joined("values", name) for name in first.values}, rows),
-        rows=rows,
-        y=joined("y"),
-        groups=joined("groups"),
-        weight=joined("weight"),
-        duration=joined("duration"),
-        by={name: joined("by", name) for name in first.by},
-        kept={name: pa.chunked_array([b.kept[name] for b in batches]) for name in first.kept},
-    )
+    whole = WholeTable.joined(served.read(table, options, **columns))
+    source = whole.source if isinstance(table, str | os.PathLike) else None
+    return replace(whole, source=source, values={}, X=served.table(whole))
 
 
 def as_table(table: Any) -> Any:

@@ -1,6 +1,5 @@
 """From new rows to the outcomes that a model predicts, which may be events by a horizon."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option
 from lupi.solvers.arrays import Floats
 from lupi.solvers.survival import censoring_weights
+from lupi.tables.new_rows import NewRows
 
 
 class Complete:
@@ -22,9 +22,9 @@ class Complete:
     column: str | None = None  # That of the durations, if it is to be read.
     horizon: float | None = None
 
-    def outcomes(self, y: Any, batches: Sequence[Any]) -> tuple[np.ndarray, Floats]:
-        """The outcomes and the durations, from the target's column and the rows that were read."""
-        return y, np.zeros(len(y))
+    def outcomes(self, new: NewRows) -> tuple[Any, Floats]:
+        """The outcomes and the durations."""
+        return new.y, np.zeros(len(new.rows))
 
     def weight(self, y: np.ndarray, duration: Floats, weight: Floats) -> Floats:
         """The weights with which rows that have an outcome are scored."""
@@ -44,12 +44,11 @@ class Censored(Complete):
     horizon: float
     column: str | None
 
-    def outcomes(self, y: Any, batches: Sequence[Any]) -> tuple[np.ndarray, Floats]:
-        check_events(y, "the target")
-        given = np.concatenate([b.duration for b in batches]) if self.column else self.given
-        duration = read_durations(given, y, np.concatenate([b.rows for b in batches]))
+    def outcomes(self, new: NewRows) -> tuple[Any, Floats]:
+        check_events(new.y, "the target")
+        duration = read_durations(new.duration if self.column else self.given, new.y, new.rows)
         other = self.classes[1 - self.classes.index(self.event)]
-        y = np.array(y, dtype=object)
+        y = np.array(new.y, dtype=object)
         y[(y == self.event) & (duration > self.horizon)] = other
         y[np.isnan(duration)] = None
         if np.any(pd.notna(y) & (y != self.event) & (duration < self.horizon)):

@@ -16,12 +16,13 @@ from lupi.version import __version__
 from lupi.workflow.describing import model_facts, table_fields
 from lupi.workflow.evaluation import Evaluation, evaluate
 from lupi.workflow.fitted import fitted_predictor
+from lupi.workflow.results import Printed
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "numba")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelCard(words.Card):
+class ModelCard(Printed, words.Card):
     """The result of `model_card`.
 
     Attributes
@@ -76,9 +77,6 @@ class ModelCard(words.Card):
     def _worded(self, kind: type) -> list[str]:
         own = (each for each in self._messages if isinstance(each, kind))
         return list(dict.fromkeys(each.worded(self._spell, quotes=False) for each in own))
-
-    def __repr__(self) -> str:
-        return "\n\n".join(filter(None, [self.evaluation.to_text(), self.equation]))
 
 
 def model_card(

@@ -1,7 +1,7 @@
 """Predicting the rows of a raw table, for a `TableModel` or an estimator of a frame."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +16,6 @@ from lupi.core.positive import positive_position
 from lupi.messages import InputError, Option, listed, quoted
 from lupi.predictors.predictor import Predictor
 from lupi.predictors.terms import Linear
-from lupi.tables.frames import to_frame
 from lupi.tables.new_rows import NewRows, TrainedColumns, read_new_rows
 from lupi.workflow import cutoff as cutoffs
 from lupi.workflow.model_files import load, load_for_prediction
@@ -154,25 +153,24 @@ class TablePredictor:
             raise InputError("An interval is for a number, but this model predicts classes.")
         return self.predictor.interval(self._inputs(rows), level)
 
-    def outcomes(self, y: pd.DataFrame, n_rows: int) -> np.ndarray:
+    def outcomes(self, y: Any, n_rows: int) -> Any:
         """Outcomes that come apart from their table, read as its target column would be."""
-        if y.shape != (n_rows, 1):
+        if (y := pd.DataFrame(y)).shape != (n_rows, 1):
             raise ValueError(f"y must have one value for each of {n_rows} rows, not {y.shape}.")
         trained = replace(self.trained, visible={}, hidden={})
         if trained.threshold is not None and y.iloc[:, 0].isin(trained.classes).any():
             trained = replace(trained, columns={}, threshold=None)
-        return joined_outcomes(
-            read_new_rows(y.set_axis(["y"], axis=1), trained, ReadOptions(), target="y")
-        )
+        batches = read_new_rows(y.set_axis(["y"], axis=1), trained, ReadOptions(), target="y")
+        return NewRows.joined(batches).y
 
-    def table(self, values: dict[str, np.ndarray], rows: np.ndarray) -> Any:
+    def table(self, new: NewRows) -> Any:
         """The visible columns as the predictor takes them."""
         if self.predictor.encoder or hasattr(self.model, "schema_"):
-            return to_frame(values, len(rows))
-        X = np.column_stack(list(values.values()))
+            return new.frame
+        X = np.column_stack(list(new.values.values()))
         for row, column in np.argwhere(np.isnan(X))[:1]:
             raise InputError(
-                f"Row {rows[row]} has no value in {quoted(list(values)[column])}, and "
+                f"Row {new.rows[row]} has no value in {quoted(list(new.values)[column])}, and "
                 f"{type(self.model).__name__} needs a number in every cell."
             )
         return X
@@ -180,9 +178,7 @@ class TablePredictor:
     def _inputs(self, rows: NewRows) -> Any:
         """Our encoder takes the bare columns, which saves building a frame."""
         encoder = self.predictor.encoder
-        return (
-            rows.values if encoder and encoder.schema.names else self.table(rows.values, rows.rows)
-        )
+        return rows.values if encoder and encoder.schema.names else self.table(rows)
 
 
 def beside_kept(kept: dict[str, Any], outputs: dict[str, Any]) -> pa.Table:
@@ -191,10 +187,6 @@ def beside_kept(kept: dict[str, Any], outputs: dict[str, Any]) -> pa.Table:
             Option("keep"), f" cannot carry {listed(clash)}: the output has such a column."
         )
     return pa.table(kept | outputs)
-
-
-def joined_outcomes(batches: Iterable[NewRows]) -> np.ndarray:
-    return np.concatenate([batch.y for batch in batches if batch.y is not None])
 
 
 def _without_blas_threads(batches: Iterator[NewRows]) -> Iterator[NewRows]:

@@ -11,12 +11,7 @@ from lupi.cells.options import ReadOptions
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, listed, note, quoted
 from lupi.solvers.arrays import Floats, relative_weights
-from lupi.workflow.fitted import (
-    WholeTable,
-    as_table,
-    read_whole,
-    reads_cells,
-)
+from lupi.workflow.fitted import WholeTable, as_table, read_whole, reads_cells
 from lupi.workflow.prediction import TablePredictor
 
 
@@ -39,21 +34,10 @@ def read_scored(
         n_given = len(X) if hasattr(X, "shape") or isinstance(X, list) else None
         group_names, by_names = named_columns(groups, n_given), named_columns(by, n_given)
         named, weight = (weight, None) if isinstance(weight, str) else (None, weight)
-        table = read_whole(
-            model,
-            X,
-            options,
-            target=target,
-            group=group_names,
-            by=by_names,
-            weight=named,
-            duration=duration,
-        )
+        columns = {"target": target, "weight": named, "duration": duration}
+        table = read_whole(model, X, options, group=group_names, by=by_names, **columns)
         if target is None:
-            table = replace(
-                table,
-                y=TablePredictor.of(model).outcomes(pd.DataFrame(as_pandas(y)), len(table.rows)),
-            )
+            table.y = TablePredictor.of(model).outcomes(as_pandas(y), len(table.rows))
         groups, by = None if group_names else groups, None if by_names else by
     else:
         table, X = read_whole(model, X, options), as_table(X)

@@ -28,11 +28,12 @@ from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, note
 from lupi.model_selection.tuning import tune
 from lupi.predictors.predictor import Predictor
+from lupi.tables.new_rows import NewRows
 from lupi.tables.roles import Roles
 from lupi.tables.training import TrainingTable, read_training_table
 from lupi.workflow import cutoff as cutoffs
 from lupi.workflow.follow_up import follow_up_of
-from lupi.workflow.prediction import TablePredictor, joined_outcomes
+from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.recipe import recipe_of
 from lupi.workflow.training import Trained, configured, is_for_numbers, thread_limit
 
@@ -274,14 +275,10 @@ class TableModel(BaseEstimator):
         """
         served, scoring = self._served(), follow_up_of(self)
         target = self.target_ if y is None else None
-        batches = list(served.read(table, ReadOptions(), target=target, duration=scoring.column))
-        predicted = np.concatenate([served.answers(batch)[0] for batch in batches])
-        truth = (
-            joined_outcomes(batches)
-            if y is None
-            else served.outcomes(pd.DataFrame(as_pandas(y)), len(predicted))
-        )
-        truth, duration = scoring.outcomes(truth, batches)
+        batches = served.read(table, ReadOptions(), target=target, duration=scoring.column)
+        predicted = served.answers(new := NewRows.joined(batches))[0]
+        new.y = new.y if y is None else served.outcomes(as_pandas(y), len(predicted))
+        truth, duration = scoring.outcomes(new)
         if not (known := ~pd.isna(truth)).any():
             raise ValueError("No row has an outcome to score against.")
         weight = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
