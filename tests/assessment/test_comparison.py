@@ -203,7 +203,7 @@ def test_the_result_goes_into_strict_json_and_through_pickle():
         ({"methods": "lri"}, "Did you mean 'lir'"),
         ({"methods": [LIRClassifier]}, "estimator instance"),
         ({"methods": ["plain"]}, "None of the methods uses hidden"),
-        ({"methods": [Ridge()]}, "is a regressor"),
+        ({"methods": [Ridge()]}, "Ridge predicts numbers, but"),
         (
             {"y": [2, *Y[1:]], "scoring": "f1", "positive": 2, "cv": 2},
             "has a score in only 0 of 2 splits",

@@ -101,7 +101,7 @@ def test_a_measurement_is_predicted_as_a_number_and_few_whole_numbers_stay_class
         ({"y": ["a", "b"] * 300, "task": None, "scoring": "rmse"}, "score of numbers"),
         ({"y": np.where(np.arange(600) < 3, Y, np.nan)}, "too few labelled rows"),
         ({"methods": "svm-plus"}, "These predict numbers: auto"),
-        ({"methods": LogisticRegression()}, "is a classifier"),
+        ({"methods": LogisticRegression()}, "LogisticRegression predicts classes, but"),
         ({"against": X[:, :2]}, "one column of numbers"),
         ({"task": "numbers"}, "'classification' or 'regression'"),
     ],

@@ -23,7 +23,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import lupi
 from lupi import HiddenInformationWarning
 from lupi.core.base import fitted_attributes
-from lupi.methods.regularized import RegularizedEstimator
 from lupi.registry import CLASSIFICATION, METHODS, REGRESSION, make_estimator
 
 VARIANTS = [
@@ -330,8 +329,14 @@ def test_random_state_reaches_the_users_parts(name, parts):
     assert_array_equal(scores(first, X), scores(second, X))
 
 
+def test_parameters_are_those_of_scikit_learn(model):
+    changed = clone(model).set_params(**{n: v[0] for n, v in model.capabilities().grid.items()})
+    assert len({model, changed}) == 2
+    assert repr(type(model)()) == f"{type(model).__name__}()"
+
+
 def test_grid_equals_separate_fits(model):
-    X, y, H = problem(model, 5 if isinstance(model, RegularizedEstimator) else 3)
+    X, y, H = problem(model, 3)
     grid = list(ParameterGrid(model.capabilities().grid))
     candidates = grid[:: max(1, len(grid) // 3)]
     fit_grid = model.capabilities().fit_grid

@@ -270,8 +270,8 @@ def test_small_pairs_together_equal_each_alone(model, width, monkeypatch):
 
 
 def test_large_pairs_and_unsolved_ones_go_to_the_general_solver(monkeypatch):
-    X, _, H = make_problem(900, 3, 2)
-    y = np.minimum(np.arange(900) // 8, 5)
+    X, _, H = make_problem(7000, 3, 2)
+    y = np.minimum(np.arange(7000) // 8, 5)
     monkeypatch.setattr("lupi.solvers.regularized._STACKED_ITERATIONS", 8)
     model = LIRClassifier(tol=1e-9)
     mixed = clone(model).fit(sparse.csr_array(X), y, hidden=H)

@@ -351,3 +351,27 @@ def test_an_unseen_whole_number_names_the_other_task():
     model = lupi.TableModel("plain", params={"alpha": 1}).fit(table, target="days")
     with pytest.raises(ValueError, match=r"'3' in 20 rows.*fit with task='regression'"):
         lupi.evaluate(model, table.assign(days=table["days"] + 1))
+
+
+def test_a_cutoff_about_one_class_of_two_is_turned_for_the_other():
+    decided = lupi.TableModel("plain", params={"alpha": 10}, positive="ill", cutoff=0.3)
+    decided.fit(TRAIN, target="outcome", ignore=["id", "lab_*"])
+    other = decided.classes_[1]
+    ill, well = lupi.evaluate(decided, NEW), lupi.evaluate(decided, NEW, positive=other)
+    assert (ill.cutoff, well.cutoff) == pytest.approx((0.3, 0.7))
+    assert well.scores["recall"] == pytest.approx(ill.scores["specificity"])
+
+
+def test_a_later_label_that_is_the_commoner_is_pointed_out():
+    X, y = NEW[["lab_a"]].fillna(0), np.where(np.arange(200) % 4, "well", "ill")
+    with pytest.warns(Note, match="about 'well'.*rarer 'ill'"):
+        lupi.evaluate(LogisticRegression().fit(X, y), X, y)
+
+
+def test_results_print_as_their_text(model, tmp_path):
+    lupi.save(model, tmp_path / "m.lupi")
+    results = lupi.evaluate(model, NEW), lupi.explain(model, NEW), lupi.model_card(model, TRAIN)
+    for result in (*results, lupi.describe(tmp_path / "m.lupi")):
+        assert repr(result) == result.to_text() != ""
+    assert results[2].equation in repr(results[2])
+    assert [bool(result._repr_html_()) for result in results] == [True, True, False]

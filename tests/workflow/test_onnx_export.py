@@ -300,3 +300,13 @@ def test_bounds_are_exported_at_the_level_that_is_asked_for():
     assert (found["lower"].min(), found["upper"].max()) == (1, 5)
     with pytest.raises(ValueError, match="no prediction intervals"):
         lupi.to_onnx(lupi.PlainRegressor().fit(X, stars), level=0.7)
+
+
+def test_an_array_with_codes_and_an_empty_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5))
+    y = X[:, 0] + X[:, 3] > 0
+    X[:, 1], X[::7, 3] = np.nan, -999
+    model = lupi.AutoClassifier(use_hidden=False).fit(X, y)
+    assert model.predictor_.encoder.schema.special.keys() == {1, 3}
+    assert_agrees(model, X)

@@ -1,5 +1,6 @@
 """`evaluate` on the table that a model was trained on."""
 
+import html
 import warnings
 import zipfile
 from pathlib import Path
@@ -269,3 +270,15 @@ def test_a_model_without_a_recipe_is_scored_as_it_is():
     X, y, hidden = synthetic("frame")
     found = lupi.evaluate(old, X.join(hidden).assign(y=y))
     assert found.to_dict()["cross_validation"] is None
+
+
+def test_a_card_says_which_rows_trained_and_how():
+    table = patients(240).assign(home=np.arange(240) // 3)
+    roles = {"hidden": "lab", "ignore": "id", "group": "home", "max_rows": 200}
+    fitted = lupi.TableModel("distillation", params={"alpha": 1.0, "imitation": 0.5})
+    page = lupi.model_card(fitted.fit(table, target="ill", **roles), table).to_html()
+    page = " ".join(html.unescape(page).split())
+    assert "They were drawn at random from the table's 240." in page
+    assert "as named. Each is held out whole." in page
+    assert f"They train too, {200 - sum(fitted.class_counts_)} of them with hidden" in page
+    assert "Those of 200 rows help to train." in page

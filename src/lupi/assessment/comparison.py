@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,6 @@ from lupi.assessment.inference import (
     ROW_WISE,
     Choice,
     CorrectedT,
-    Measured,
     RowTest,
     Test,
     choose_test,
@@ -33,7 +32,7 @@ from lupi.assessment.inference import (
 from lupi.assessment.late import UnderDrift, drift_doubts, late_rows_matter
 from lupi.assessment.result import Against, DataSummary, Findings, Forward
 from lupi.assessment.runner import Arm, Run, run_arms
-from lupi.assessment.statistics import CONFIDENCE, holm
+from lupi.assessment.statistics import CONFIDENCE, Measured, holm
 from lupi.auto.correction import is_auto, stated_labels
 from lupi.auto.labels import Labelling, examine_labels
 from lupi.core.capabilities import Capabilities
@@ -114,7 +113,7 @@ def assess(
         names = {experiment.method, plain_name(experiment.method), experiment.challenger, AGAINST}
         tested = run_arms(data, {n: arm for n, arm in arms.items() if n in names}, past, **options)
         rival_test = CorrectedT(data, past, tested)
-        forward = Forward(len(past), *map(float, _measured(experiment.table[0], rival_test)))
+        forward = Forward(splits=len(past), **asdict(_measured(experiment.table[0], rival_test)))
         arms = {name: arm for name, arm in arms.items() if name not in (AGAINST, LABELS_ONLY)}
     elif in_time:
         said.append(
@@ -148,7 +147,7 @@ def assess(
     if question.against is not None:
         judge = rival_test or (make_test(()) if refusing else test)
         measured = judge.measure(experiment.challenger, AGAINST)
-        against = Against(question.against_name, *map(float, measured))
+        against = Against(question.against_name, *astuple(measured))
     if drifts := bool(drift) and ignores_time:
         test = UnderDrift(test, max(forward.high, 0.0) if forward else 0.0)
     table = _table(experiment, test)
@@ -277,7 +276,7 @@ def _measured(row: Contrast, test: Test, confidence: float = CONFIDENCE) -> Meas
 
 def _table(experiment: Experiment, test: Test) -> pd.DataFrame:
     table = pd.DataFrame(
-        [{"role": row.role} | _measured(row, test)._asdict() for row in experiment.table],
+        [{"role": row.role} | asdict(_measured(row, test)) for row in experiment.table],
         index=pd.Index([row.name for row in experiment.table], name="method"),
     )
     further = table["role"] == "further"
@@ -289,7 +288,7 @@ def _table(experiment: Experiment, test: Test) -> pd.DataFrame:
 
 def _curves(experiment: Experiment, test: Test) -> pd.DataFrame:
     points = [
-        {"curve": row.role, "value": value, "method": row.name} | _measured(row, test)._asdict()
+        {"curve": row.role, "value": value, "method": row.name} | asdict(_measured(row, test))
         for value, row in experiment.curves
     ]
     columns = ["curve", "value", "method", "score", "plain", "gain", "low", "high"]

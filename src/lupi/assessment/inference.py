@@ -9,7 +9,13 @@ import numpy as np
 from lupi.assessment.guesses import quick_guesses
 from lupi.assessment.runner import Run
 from lupi.assessment.sampling import differing_columns
-from lupi.assessment.statistics import CONFIDENCE, ROUNDING, corrected_test, influence_test
+from lupi.assessment.statistics import (
+    CONFIDENCE,
+    ROUNDING,
+    Measured,
+    corrected_test,
+    influence_test,
+)
 from lupi.assessment.surrogate import estimated_labels
 from lupi.auto.labels import Labelling
 from lupi.core.data import TrainingData
@@ -27,17 +33,6 @@ TESTS = (AUTO, POWERED, ROW_WISE, CORRECTED_T)
 _FEWEST_UNITS, _FEWEST_IN_TWO, _FEWEST_IN_EACH = 20, 10, 5
 # More unlabelled rows than this for each labelled one would hardly sharpen the test.
 _MOST_UNLABELLED_PER_LABEL = 20
-
-
-class Measured(NamedTuple):
-    """The scores of an arm and of its baseline, and the gain with its interval."""
-
-    score: float
-    plain: float
-    gain: float
-    low: float
-    high: float
-    p_value: float
 
 
 class Test(Protocol):
@@ -145,7 +140,7 @@ class CorrectedT:
         score, plain = _scored_splits(self.run, arm, baseline)
         ratio, scale = overlap(self.data, self.splits), float(np.abs(plain).mean())
         gain = corrected_test(score - plain, ratio, confidence, scale)
-        return Measured(score.mean(), plain.mean(), *gain)
+        return Measured(float(score.mean()), float(plain.mean()), *gain)
 
 
 class RowTest:
@@ -196,7 +191,7 @@ class RowTest:
         if max(abs(gain), np.abs(influence).max()) < ROUNDING * abs(plain):
             gain, influence = 0.0, np.zeros_like(influence)
         test = influence_test(gain, influence, self._freedom, self._trained_share, confidence)
-        return Measured(score, plain, *test)
+        return Measured(*map(float, (score, plain, *test)))
 
     def _estimate(self, arm: str) -> tuple[float, Floats]:
         """The mean score over the repeats, and in each the influence of each row or group."""

@@ -4,14 +4,14 @@ Forward splits never train on those rows, and so measure another model than the 
 Folds that ignore time do, but they can be wrong, even in sign, if the outcome drifts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.stats import f_oneway, pearsonr
 
-from lupi.assessment.inference import Measured, Test
-from lupi.assessment.statistics import CONFIDENCE
+from lupi.assessment.inference import Test
+from lupi.assessment.statistics import CONFIDENCE, Measured
 from lupi.auto.labels import Labelling, examine_labels
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
@@ -75,4 +75,4 @@ class UnderDrift:
         found = self.test.measure(arm, baseline, confidence)
         if found.gain >= 0:
             return found
-        return found._replace(high=max(found.high, self.open_to), p_value=np.nan)
+        return replace(found, high=max(found.high, self.open_to), p_value=np.nan)

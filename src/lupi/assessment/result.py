@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from lupi.assessment.advice import Reason
-from lupi.assessment.statistics import rows_to_settle, verdict_of
+from lupi.assessment.statistics import Measured, rows_to_settle, verdict_of
 from lupi.core.data import TrainingData
 from lupi.messages import Message
 
@@ -88,16 +88,10 @@ class Against:
 
 
 @dataclass(frozen=True)
-class Forward:
+class Forward(Measured):
     """The verdict's method on later rows than it trained on, and so without the late rows."""
 
     splits: int
-    score: float
-    plain: float
-    gain: float
-    low: float
-    high: float
-    p_value: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,5 +1,6 @@
 """Intervals and p-values for differences of scores over splits that share rows."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,18 @@ class Gain(NamedTuple):
     """A mean difference, its two-sided interval, and the p-value of "there is none"."""
 
     mean: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The scores of an arm and of its baseline, and the gain with its interval."""
+
+    score: float
+    plain: float
+    gain: float
     low: float
     high: float
     p_value: float

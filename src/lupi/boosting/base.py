@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -21,6 +21,7 @@ from lupi.core import parameters as rule
 from lupi.core.base import HiddenEstimator
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
+from lupi.core.task import task_of
 from lupi.messages import warn
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.hidden.design import Layout, PartedRows, Units
@@ -32,21 +33,15 @@ from lupi.predictors.hidden.prior import Prior
 from lupi.predictors.hidden.sums import LOSSES
 from lupi.predictors.links import Softmax
 from lupi.predictors.predictor import Predictor
-from lupi.registry import CLASSIFICATION
+from lupi.registry import CLASSIFICATION, REGRESSION
 from lupi.solvers.arrays import Floats, Indices, Matrix, side_by_side
-
-
-def _is_regressor(value: Any) -> bool:
-    return (
-        hasattr(value, "__sklearn_tags__") and not isinstance(value, type) and is_regressor(value)
-    )
-
 
 BASELINES = ("BL1", "BL2", "BL3", "stacking")
 RULES = {
     "loss": rule.one_of(*LOSSES),
     "solver": rule.one_of("lbfgs", "parallel", "sequential"),
-    "learner": rule.one_of("linear", "stump", "tree") | rule.Rule("a regressor", _is_regressor),
+    "learner": rule.one_of("linear", "stump", "tree")
+    | rule.Rule("a regressor", lambda value: task_of(value) == REGRESSION),
     "baseline": rule.one_of(None, *BASELINES),
     "decision": rule.one_of("probability", "loss"),
     "alpha": rule.NON_NEGATIVE,

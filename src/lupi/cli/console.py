@@ -156,29 +156,15 @@ def _explained(error: Exception) -> str:
     return worded(error)
 
 
-@contextmanager
 def progress(
-    description: str, unit: str = "", *, beside_results: bool = False
-) -> Iterator[Callable[[int], None]]:
-    """A bar that shows that work goes on. Yields what to call with the `unit`s done so far."""
+    description: str, *, counts: bool = False, beside_results: bool = False
+) -> AbstractContextManager[Callable[[int], None]]:
+    """A bar in a terminal, unless results go there too. Yields what to call after some steps."""
     if not sys.stderr.isatty() or (beside_results and sys.stdout.isatty()):
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+        return nullcontext(lambda steps: None)
+    from lupi.progress import progress_bar
 
-    from lupi.progress import showing
-
-    columns = (
-        TextColumn(description),
-        BarColumn(),
-        TextColumn("{task.description}"),
-        TimeElapsedColumn(),
-    )
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    with showing(bar):
-        task = bar.add_task("", total=None)
-        yield lambda done: bar.update(task, description=f"{done:,} {unit}")
+    return progress_bar(None, True, description, counts)
 
 
 def workers(scheduler: str | None) -> AbstractContextManager[None]:

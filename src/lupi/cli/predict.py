@@ -68,10 +68,10 @@ def predict(
             interval=interval,
         ):
             done += len(batch)
-            advance(done)
+            advance(len(batch))
             yield batch
 
-    with console.progress("Predicting", "rows", beside_results=output is None) as advance:
+    with console.progress("Predicting rows", counts=True, beside_results=output is None) as advance:
         write_table(batches(advance), output, as_json=json, excel=excel)
     if output:
         console.tell(f"Wrote {counted(done, 'prediction')} to {output}.")

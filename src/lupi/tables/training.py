@@ -202,17 +202,22 @@ def _quantity(table: Table, read: Read, plan: Assignment, role: str) -> np.ndarr
 
 
 def _rows_to_use(table: Table, weight: Any, most: int | None, seed: int) -> np.ndarray:
-    """Those with a weight, and at most so many. They are drawn, since files are often sorted."""
+    """Those with a weight, and at most so many."""
     kept = np.arange(len(table.rows))
     if weight is not None:
         for at in np.flatnonzero(weight < 0)[:1]:
             raise InputError(f"{table.name}, row {table.rows[at]}: a weight of {weight[at]:g}.")
         if not len(kept := np.flatnonzero(weight)):
             raise InputError(f"{table.name}: every row has the weight 0.")
-    if most is None or most >= len(kept):
-        return kept
-    note(f"Using {most:,} of the {len(kept):,} rows, drawn at random.")
-    return kept[np.sort(np.random.default_rng(seed).choice(len(kept), most, replace=False))]
+    return kept[drawn_rows(len(kept), most, seed)]
+
+
+def drawn_rows(n_rows: int, most: int | None, seed: int) -> np.ndarray:
+    """The positions of at most so many. They are drawn, since files are often sorted."""
+    if most is None or most >= n_rows:
+        return np.arange(n_rows)
+    note(f"Using {most:,} of the {n_rows:,} rows, drawn at random.")
+    return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
 
 
 def _examined(data: TrainingData, table: Table, plan: Assignment, kept: np.ndarray) -> Examined:

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from lupi import registry
 from lupi.assessment.against import GivenPredictions
 from lupi.assessment.experiment import AGAINST, CEILING, CONTROL
 from lupi.assessment.runner import Arm
 from lupi.core.target import Target
+from lupi.core.task import check_suits
 from lupi.messages import InputError, Option, listed, quoted
 from lupi.model_selection.scoring import Scorer
-from lupi.registry import REGRESSION
 
 DEFAULT_METHODS = ("auto", "lir", "rpr")
 
@@ -42,13 +41,7 @@ def named_methods(methods: Any, task: str, with_against: bool) -> dict[str, Any]
 def _check_estimator(estimator: Any, task: str, *wanted: str | Option) -> None:
     if isinstance(estimator, type) or not all(hasattr(estimator, n) for n in ("fit", "get_params")):
         raise InputError(*wanted, f"; got {estimator!r}.")
-    if isinstance(estimator, RegressorMixin) and task != REGRESSION:
-        raise InputError(
-            f"{estimator!r} is a regressor, but y is taken for classes. For a number, pass ",
-            *(Option("task", REGRESSION), "."),
-        )
-    if isinstance(estimator, ClassifierMixin) and task == REGRESSION:
-        raise ValueError(f"{estimator!r} is a classifier, but y is taken for a number.")
+    check_suits(estimator, task, type(estimator).__name__)
 
 
 def method_arms(methods: Mapping[str, Any], fixed: Any) -> dict[str, Arm]:

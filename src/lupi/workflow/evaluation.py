@@ -84,6 +84,8 @@ class Evaluation(Report, Performance):
         `TableModel` can tell.
     """
 
+    _templates = "evaluation.html", "evaluation_notebook.html"
+
     def to_text(self) -> str:
         """The scores, the confusion table, the subgroups and the drift."""
         return wording.as_text(self)
@@ -99,10 +101,10 @@ class Evaluation(Report, Performance):
         }
         return plain(values)
 
-    def _render(self, ending: str, **values: Any) -> str:
+    def _render(self, template: str, **values: Any) -> str:
         from lupi.report.evaluation_page import render_evaluation
 
-        return render_evaluation(self, f"evaluation{ending}", **values)
+        return render_evaluation(self, template, **values)
 
 
 def evaluate(

@@ -17,6 +17,7 @@ from lupi.predictors.predictor import Predictor
 from lupi.registry import REGRESSION
 from lupi.report import explanation_wording as wording
 from lupi.solvers.arrays import Floats, dense, is_sparse
+from lupi.tables.training import drawn_rows
 from lupi.workflow.fitted import class_ranks, fitted_predictor, positive_of, read_whole
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import beside_kept
@@ -51,6 +52,7 @@ class Explanation(Report, Contributions):
         Whether every coalition of columns was tried. Otherwise orders of the columns were sampled.
     """
 
+    _templates = "explanation.html", "explanation_notebook.html"
     _kept: dict[str, Any] = field(default_factory=dict)
 
     def to_arrow(self) -> pa.Table:
@@ -80,10 +82,10 @@ class Explanation(Report, Contributions):
             "random_state": self.random_state,
         }
 
-    def _render(self, ending: str, **values: Any) -> str:
+    def _render(self, template: str, **values: Any) -> str:
         from lupi.report.explanation_page import render_explanation
 
-        return render_explanation(self, f"explanation{ending}", **values)
+        return render_explanation(self, template, **values)
 
 
 def explain(
@@ -144,8 +146,8 @@ def explain(
         # As with a second file in training, the options about rows and sheets are the first's.
         shared = replace(options, sheet=None, header_row=None, skip_rows=())
         background = read_whole(model, background, shared)
-    if max_rows and max_rows < len(table.rows):
-        table = table.sample(max_rows, random_state)
+    if max_rows:
+        table = table.take(drawn_rows(len(table.rows), max_rows, random_state))
     index = X.index[table.rows - 1] if isinstance(X, pd.DataFrame) else None
     X = table.X
     position = _class_to_explain(predictor, positive_of(model, positive))

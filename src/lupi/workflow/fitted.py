@@ -13,7 +13,6 @@ from lupi.core.base import HiddenEstimator
 from lupi.core.data import pick_rows
 from lupi.core.parts import predictor_of
 from lupi.core.validation import as_frame, by_name
-from lupi.messages import note
 from lupi.predictors.predictor import Predictor
 from lupi.solvers.arrays import Floats, is_sparse
 from lupi.tables.new_rows import NewRows
@@ -28,10 +27,7 @@ class WholeTable(NewRows):
 
     X: Any = None
 
-    def sample(self, n_rows: int, seed: int) -> "WholeTable":
-        """The columns of `n_rows` rows, drawn at random, since files are often sorted."""
-        rows = np.sort(np.random.default_rng(seed).choice(len(self.rows), n_rows, replace=False))
-        note(f"Using {n_rows:,} of the {len(self.rows):,} rows, drawn at random.")
+    def take(self, rows: np.ndarray) -> "WholeTable":
         kept = {name: cells.take(rows) for name, cells in self.kept.items()}
         return WholeTable(self.source, self.rows[rows], {}, kept, X=pick_rows(self.X, rows))
 

@@ -1,7 +1,7 @@
 """`model_card`, and its result."""
 
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, Self
@@ -16,13 +16,13 @@ from lupi.version import __version__
 from lupi.workflow.describing import model_facts, table_fields
 from lupi.workflow.evaluation import Evaluation, evaluate
 from lupi.workflow.fitted import fitted_predictor
-from lupi.workflow.results import Printed
+from lupi.workflow.results import Report
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "numba")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelCard(Printed, words.Card):
+class ModelCard(Report, words.Card):
     """The result of `model_card`.
 
     Attributes
@@ -36,39 +36,20 @@ class ModelCard(Printed, words.Card):
     """
 
     evaluation: Evaluation
+    _templates = "model_card.html", None
     _messages: tuple[Message, ...]
     _spell: Callable[[Option], str] = str
 
-    def to_html(
-        self,
-        *,
-        model: str | None = None,
-        notices: Sequence[str] | None = None,
-        command: str | None = None,
-    ) -> str:
-        """The card: one self-contained page, to be saved as UTF-8.
+    def to_text(self) -> str:
+        """The scores, and any equation."""
+        return "\n\n".join(filter(None, [self.evaluation.to_text(), self.equation]))
 
-        Parameters
-        ----------
-        model : str, optional
-            The name of the model's file.
-        notices : list of str, optional
-            What to say about how the table was read, in place of lupi's own notes.
-        command : str, optional
-            The command that made the model.
-        """
+    def _render(self, template: str, **values: Any) -> str:
         from lupi.report.evaluation_page import render_evaluation
 
-        return render_evaluation(
-            self.evaluation,
-            "model_card.html",
-            card=self,
-            words=words,
-            model=model,
-            command=command,
-            notices=self._worded(Note) if notices is None else notices,
-            warnings=self._worded(Doubt),
-        )
+        notices = values["notices"] or self._worded(Note)
+        values |= {"notices": notices, "warnings": self._worded(Doubt)}
+        return render_evaluation(self.evaluation, template, card=self, words=words, **values)
 
     def in_terms_of(self, spell: Callable[[Option], str]) -> Self:
         """The same card, whose notes and warnings word each option by `spell`."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,7 +16,9 @@ class Printed:
 
 
 class Report(Printed):
-    """A result about a model, with a page and a view for notebooks."""
+    """A result about a model. `_templates` are those of its page and of any view for notebooks."""
+
+    _templates: ClassVar[tuple[str, str | None]]
 
     def to_html(
         self, *, model: str | None = None, notices: Sequence[str] = (), command: str | None = None
@@ -32,12 +34,12 @@ class Report(Printed):
         command : str, optional
             The command that repeats it.
         """
-        return self._render(".html", model=model, notices=notices, command=command)
+        return self._render(self._templates[0], model=model, notices=notices, command=command)
 
-    def _repr_html_(self) -> str:
-        return self._render("_notebook.html")
+    def _repr_html_(self) -> str | None:
+        return self._templates[1] and self._render(self._templates[1])
 
-    def _render(self, ending: str, **values: Any) -> str:
+    def _render(self, template: str, **values: Any) -> str:
         raise NotImplementedError
 
 

@@ -24,6 +24,7 @@ from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.positive import positive_position
+from lupi.core.task import task_of
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, note
 from lupi.model_selection.tuning import tune
@@ -35,7 +36,7 @@ from lupi.workflow import cutoff as cutoffs
 from lupi.workflow.follow_up import follow_up_of
 from lupi.workflow.prediction import TablePredictor
 from lupi.workflow.recipe import recipe_of
-from lupi.workflow.training import Trained, configured, is_for_numbers, thread_limit
+from lupi.workflow.training import Trained, configured, thread_limit
 
 AnyTable: TypeAlias = Any
 """A path, a pandas or polars data frame, an Arrow table, a list of dicts, or one row as a dict."""
@@ -217,7 +218,9 @@ class TableModel(BaseEstimator):
             For images: `image_root`, where relative paths start; `image_cache`, a folder that keeps
             embeddings; and `backbone`, a network's name on the Hugging Face hub or its folder.
         """
-        task = task or (registry.REGRESSION if is_for_numbers(self.method) else None)
+        task = task or (
+            registry.REGRESSION if task_of(self.method) == registry.REGRESSION else None
+        )
         keywords = {n: v for n, v in locals().items() if n not in ("self", "table", "reading")}
         for name in reading.keys() & {*cutoffs.RULES, "positive", "labels"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
@@ -297,7 +300,7 @@ class TableModel(BaseEstimator):
     def _predicts_numbers(self) -> bool:
         if hasattr(self, "predictor_"):
             return self.predictor_.classes is None
-        return is_for_numbers(self.method)
+        return task_of(self.method) == registry.REGRESSION
 
     def _served(self) -> TablePredictor:
         if not hasattr(self, "schema_"):

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.core.data import pick_rows
-from lupi.core.task import MANY_CLASSES
-from lupi.messages import InputError, Option, quoted, suggestion
+from lupi.core.task import MANY_CLASSES, check_suits
+from lupi.messages import quoted, suggestion
 from lupi.model_selection.cross_fitting import CrossFitted
 from lupi.model_selection.splits import FOLDS
 from lupi.model_selection.tuning import TUNING_FOLDS
@@ -25,22 +25,12 @@ from lupi.workflow.cutoff import CutoffRule, achieved, point_out_misses, with_cu
 _RARE, _ROWS_TO_TELL, _ROWS_TO_LOOK_AT = 2 / 3, 50, 20_000
 
 
-def is_for_numbers(method: Any) -> bool:
-    """Whether this is a regressor. A method's name says nothing of the task."""
-    return hasattr(method, "__sklearn_tags__") and is_regressor(method)
-
-
 def configured(method: Any, params: dict[str, Any], task: str) -> Any:
     """A new estimator for the task, from a method's name or an estimator."""
     named = isinstance(method, str)
     estimator = registry.make_estimator(method, task) if named else clone(method)
     title = method if named else type(estimator).__name__
-    if is_for_numbers(estimator) != (task == registry.REGRESSION):
-        own, other = ("numbers", "classes") if is_for_numbers(estimator) else ("classes", "numbers")
-        raise InputError(
-            f"{title} predicts {own}, but the target is read as {other}. Choose another ",
-            *("estimator, or pass ", Option("task"), "."),
-        )
+    check_suits(estimator, task, title)
     known = estimator.get_params()
     for name in params:
         if name not in known:
