@@ -42,6 +42,14 @@ def test_the_reference_has_every_public_name(site):
     assert [name for name in lupi.__all__ if f'id="lupi.{name}"' not in reference] == []
 
 
+def test_the_reference_shows_no_private_parameter(site):
+    reference = (site / "api.html").read_text(encoding="utf-8")
+    signatures = re.findall(r'<div class="[^"]*doc-signature.*?</div>', reference, flags=re.S)
+    words = re.findall(r"\w+", re.sub("<.*?>", " ", " ".join(signatures)))
+    assert "hidden_alpha" in words
+    assert [word for word in words if word.startswith("_")] == []
+
+
 @pytest.mark.parametrize(
     ("query", "shown"),
     [("--hidden", "--hidden"), ("Error: no column", "Common errors"), ("SVM+", "SVM+")],

@@ -31,7 +31,7 @@ class AutoEstimator(HiddenEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"hidden": True, "groups": True}
 
     _saved: ClassVar[tuple[str, ...]] = ("students_", "labelling_")
-    _rules: ClassVar = {
+    _rules: ClassVar[dict] = {
         "labels": LABELS,
         "backbone": NONE | Rule("a name or a folder", lambda v: isinstance(v, str | os.PathLike)),
     }

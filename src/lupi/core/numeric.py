@@ -35,7 +35,7 @@ class ScoreRegressor(HiddenRegressor, ScoreEstimator):
     threshold: float = 1.35
 
     _saved: ClassVar[tuple[str, ...]] = ("threshold_",)
-    _rules: ClassVar = {"loss": one_of("squared", "huber"), "threshold": POSITIVE}
+    _rules: ClassVar[dict] = {"loss": one_of("squared", "huber"), "threshold": POSITIVE}
 
     def _link(self) -> Identity:
         return Identity()

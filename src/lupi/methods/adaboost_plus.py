@@ -74,7 +74,7 @@ class AdaBoostPlusClassifier(HiddenClassifier):
     """
 
     _saved: ClassVar[tuple[str, ...]] = (*_FOR_EACH_ROUND, "regressor_", "hidden_transformer_")
-    _rules: ClassVar = {"n_estimators": COUNT, "learning_rate": POSITIVE}
+    _rules: ClassVar[dict] = {"n_estimators": COUNT, "learning_rate": POSITIVE}
 
     n_estimators: int = 50
     learning_rate: float = 1.0

@@ -50,7 +50,7 @@ class _Distillation(HiddenEstimator):
     random_state: Any = 0
 
     _saved: ClassVar[tuple[str, ...]] = ("teacher_", "student_", "hidden_transformer_")
-    _rules: ClassVar = {
+    _rules: ClassVar[dict] = {
         "teacher": NONE | having("fit", "an estimator"),
         "student": NONE | having("fit", "an estimator"),
         "n_folds": NONE | number("an integer of at least 2", lambda value: value >= 2, Integral),

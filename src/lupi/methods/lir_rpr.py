@@ -49,7 +49,7 @@ class LIRRPRClassifier(
         As in `LIRClassifier`.
     """
 
-    _rules: ClassVar = {
+    _rules: ClassVar[dict] = {
         "lir_coupling": NON_NEGATIVE,
         "rpr_coupling": NON_NEGATIVE,
         "feature_columns": COLUMNS,

@@ -45,7 +45,7 @@ class MarginTransferClassifier(TwoSpaceClassifier):
     C: float = 1.0
     hidden_C: float = 1.0
 
-    _grid: ClassVar = {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
+    _grid: ClassVar[dict] = {"C": COSTS, "hidden_C": [0.01, 0.1, 1.0, 10.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         if problem.hidden is None:

@@ -48,7 +48,7 @@ class MultiViewClassifier(SecondaryModel, TwoSpaceClassifier):
     alpha: float = 1.0
     coupling: float = 1.0
 
-    _grid: ClassVar = {"alpha": ALPHAS, "coupling": [0.3, 3.0], "hidden_alpha": [30.0, 1.0]}
+    _grid: ClassVar[dict] = {"alpha": ALPHAS, "coupling": [0.3, 3.0], "hidden_alpha": [30.0, 1.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.agreement import solve

@@ -66,13 +66,16 @@ class RankTransferClassifier(TwoSpaceClassifier):
         The ranking on the hidden columns, on the output of `hidden_transformer_`.
     """
 
-    _rules: ClassVar = {"max_pairs": COUNT}
+    _rules: ClassVar[dict] = {"max_pairs": COUNT}
 
     C: float = 1.0
     hidden_C: float = 1.0
     max_pairs: int = 250_000
     random_state: Any = 0
-    _grid: ClassVar = {"C": [1e-5, 1e-4, 0.001, 0.01, 0.1, 1.0], "hidden_C": [0.001, 0.03, 1.0]}
+    _grid: ClassVar[dict] = {
+        "C": [1e-5, 1e-4, 0.001, 0.01, 0.1, 1.0],
+        "hidden_C": [0.001, 0.03, 1.0],
+    }
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.ranking import rank

@@ -43,12 +43,12 @@ class SVM2KClassifier(TiedSVMClassifier):
         As in `LIRClassifier`.
     """
 
-    _rules: ClassVar = {"epsilon": NON_NEGATIVE}
+    _rules: ClassVar[dict] = {"epsilon": NON_NEGATIVE}
 
     hidden_C: float = 1.0
     coupling: float = 1.0
     epsilon: float = 0.1
-    _grid: ClassVar = {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 1.0]}
+    _grid: ClassVar[dict] = {"C": COSTS[:4], "coupling": [0.01, 0.1, 1.0], "hidden_C": [0.1, 1.0]}
 
     def _solve(self, problem: Problem) -> Fit:
         from lupi.solvers.svm2k import TubeLoss

@@ -58,7 +58,10 @@ class SVMPlusClassifier(TiedSVMClassifier):
     """
 
     _secondary_classifies = False
-    _rules: ClassVar = {"loss": one_of("hinge", "squared_hinge"), "slack_penalty": NONE | POSITIVE}
+    _rules: ClassVar[dict] = {
+        "loss": one_of("hinge", "squared_hinge"),
+        "slack_penalty": NONE | POSITIVE,
+    }
 
     loss: str = "hinge"
     hidden_alpha: float = 1.0

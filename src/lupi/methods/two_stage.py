@@ -81,7 +81,7 @@ class TwoStageClassifier(HiddenClassifier):
         "n_iter_",
         "hidden_transformer_",
     )
-    _rules: ClassVar = {
+    _rules: ClassVar[dict] = {
         "classifier": NONE | having("predict", "a classifier"),
         "label_columns": one_of("auto") | COLUMNS,
         "hidden_classifier": NONE | having("predict_proba", "a classifier with predict_proba"),
