@@ -10,7 +10,6 @@ import warnings
 
 import numpy as np
 from gains import LABELS, MOST_TRAINING_ROWS, show, tables_and_repeats
-from measure import seconds
 
 import lupi
 
@@ -36,15 +35,6 @@ def one_split(table, seed):
     return random, points(train, chosen, test, "chosen", seed) - random
 
 
-def show_time():
-    rng = np.random.default_rng(0)
-    for n_rows in (1000, 10_000, 100_000):
-        X, hidden = rng.normal(size=(n_rows, 20)), rng.normal(size=(n_rows, 5))
-        y = np.where(np.arange(n_rows) < LABELS, X[:, 0] + hidden[:, 0] > 0, np.nan)
-        (own,) = seconds(lambda X=X, y=y, H=hidden: lupi.select(X, y, hidden=H), repeats=1)
-        print(f"{n_rows:,} x 25, 20 rows: {own:.2f} s", flush=True)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tables, repeats = tables_and_repeats(__doc__, repeats=10)
@@ -55,4 +45,3 @@ if __name__ == "__main__":
             for k, v in found.items()
         }
     )
-    show_time()

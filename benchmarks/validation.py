@@ -1,7 +1,6 @@
 """Whether `evaluate` on a model's own training table tells its score on new rows.
 
     python benchmarks/validation.py FOLDER... [--method auto] [--labels 150] [--repeats 10]
-    python benchmarks/validation.py --growth
 
 Each FOLDER has tables as for gains.py, of which those with 1,300 rows or more are used. A repeat
 trains on random rows (or groups), of which half keep their label, and takes the model's score on
@@ -20,7 +19,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import seconds
 
 import lupi
 
@@ -84,31 +82,12 @@ def coverage(*design):
     print(frame.mean(numeric_only=True).round(1).to_string())
 
 
-def growth():
-    """The time of the validation, and that of one fit, for 20 visible and 5 hidden columns."""
-    for n_rows in 300, 3000:
-        rng = np.random.default_rng(0)
-        table = pd.DataFrame(rng.normal(size=(n_rows, 25))).add_prefix("x")
-        table["y"] = table.iloc[:, 17:].sum(axis=1) + rng.normal(size=n_rows) > 0
-        model = lupi.TableModel()
-        fit, validation = seconds(
-            lambda model=model, table=table: model.fit(table, target="y", hidden="x2?"),
-            lambda model=model, table=table: lupi.evaluate(model, table),
-            repeats=1,
-        )
-        print(f"{n_rows:,} rows: {validation:.1f} s, or {validation / fit:.1f} fits")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--labels", type=int, default=150)
     parser.add_argument("--repeats", type=int, default=10)
-    parser.add_argument("--growth", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    if given.growth:
-        growth()
-    else:
-        coverage(given.folders, given.method, given.labels, given.repeats)
+    coverage(given.folders, given.method, given.labels, given.repeats)
