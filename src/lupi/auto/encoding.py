@@ -1,13 +1,10 @@
 """From the user's columns to the rows that Auto's models learn from."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from lupi.auto.basis import NARROW
 from lupi.auto.rows import FoldedRows
@@ -47,13 +44,3 @@ def _without_lone_columns(encoder: Encoder, rows: FoldedRows) -> tuple[Encoder, 
 
 def dense_if_narrow(table: Any) -> Any:
     return table.toarray() if sparse.issparse(table) and table.shape[1] <= NARROW else table
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()  # Finding the libraries takes as long as a small fit.
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Threads would change the order of sums, and with it the last digits of the model."""
-    return _thread_pools().limit(limits=1, user_api="blas")

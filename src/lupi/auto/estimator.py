@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from lupi.auto.encoding import encode_visible, one_blas_thread
+from lupi.auto.encoding import encode_visible
 from lupi.auto.ensemble import Ensemble, fit_ensemble
 from lupi.auto.labels import LABELS, screened
 from lupi.cells.options import FrameOptions, strings
@@ -21,6 +21,7 @@ from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.examining import examine
 from lupi.core.parameters import NONE, Rule
 from lupi.messages import note
+from lupi.model_selection.parallel import one_blas_thread
 from lupi.predictors.encoder import Encoder
 
 

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from lupi.auto.choice import ChoiceModel
-from lupi.auto.encoding import encode_visible, one_blas_thread
+from lupi.auto.encoding import encode_visible
 from lupi.auto.rows import FoldedRows
 from lupi.auto.screening import Screen
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.parameters import one_of
 from lupi.messages import InputError, Option, note
+from lupi.model_selection.parallel import one_blas_thread
 
 LABELS = one_of("auto", "random", "chosen", "late")
 

@@ -13,7 +13,7 @@ from scipy.linalg import eigh
 from scipy.special import softmax
 
 from lupi.auto.basis import NARROW, Basis, variances
-from lupi.auto.encoding import VISIBLE, dense_if_narrow, one_blas_thread
+from lupi.auto.encoding import VISIBLE, dense_if_narrow
 from lupi.auto.ridge import Ridge
 from lupi.auto.rows import FEWEST_ROWS, Mask
 from lupi.core.data import TrainingData
@@ -22,6 +22,7 @@ from lupi.core.encoding import fit_robust_encoder
 from lupi.core.target import Target
 from lupi.core.validation import take_rows
 from lupi.model_selection.calibration import AffineCalibration
+from lupi.model_selection.parallel import one_blas_thread
 from lupi.solvers.arrays import Floats, Indices, Matrix
 
 # Principal components: the student's, those of them that the teacher has too, and the hidden ones.

@@ -1,7 +1,7 @@
 """Boosting with incomplete information, for tables."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -119,19 +119,6 @@ class IncompleteBoostingClassifier(BoostingModel, HiddenClassifier):
     }
 
     n_bins: int = 10
-
-    def fit(self, X: Any, y: Any, *, hidden: Any = None, sample_weight: Any = None) -> Self:
-        """Train on all rows, whichever of their hidden cells are missing.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-        hidden : array, sparse matrix, data frame or series with n_rows rows, optional
-            Categories or numbers, with None or NaN in the missing cells.
-        sample_weight : array of shape (n_rows,), optional
-        """
-        return self._fit_input(X, y, hidden=hidden, sample_weight=sample_weight)
 
     def predict_proba(self, X: Any, hidden: Any = None) -> np.ndarray:
         """The probability of each class, given X and whatever part of `hidden` is there.

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -74,6 +75,11 @@ def _run(index: int, task: Callable[[], Any]) -> tuple[int, Any]:
     # the other way from one n_jobs to the next.
     with _thread_pools(len(sys.modules)).limit(limits=1):
         return index, task()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Threads would change the order of sums, and with it the last digits of a model."""
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,6 @@ import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
 from lupi.solvers.compiling import njit
-from lupi.solvers.terms import Terms
 from lupi.solvers.tied_svm import Hinges, TiedLoss
 from lupi.solvers.tied_svm_loops import TWO_K, row_at, row_loss, table
 
@@ -23,16 +22,12 @@ class TubeLoss(TiedLoss):
         seen, (own, hidden, coupling) = np.zeros(len(y)), costs
         seen[observed] = 1.0
         both = seen * weight
-        self.kind = TWO_K
+        self.kind, self.newton_rows = TWO_K, _newton_rows
         self.rows = table(y, seen, own * weight, coupling * both, hidden * both, epsilon)
         self.directions = [(1, 1), (1, 0), (0, 1)]
 
     def first_multipliers(self) -> Floats:
         return np.zeros((3, len(self.rows)))
-
-    def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
-        out = np.empty_like(scores), np.empty((3, len(self.rows))), np.empty_like(multipliers)
-        return Terms(*_newton_rows(self.rows, scores, multipliers, sharpness, *out), *out)
 
     def hinges(self, scores: Floats) -> Hinges:
         y, _, cost, coupling, hidden_cost, epsilon = self.rows.T
@@ -49,19 +44,14 @@ class TubeLoss(TiedLoss):
 
 @njit()
 def _newton_rows(
-    rows: Floats,
-    scores: Floats,
-    old: Floats,
-    sharpness: float,
-    slopes: Floats,
-    curvature: Floats,
-    new: Floats,
+    kind: int, rows: Floats, scores: Floats, old: Floats, sharpness: float, out: tuple
 ) -> tuple[float, float, float]:
     """Each term has a multiplier in units of its own cost: u and t in [0, 1], and z in [-1, 1]."""
+    slopes, curvature, new = out
     exact = lagrangian = pull_back = 0.0
     for i in range(len(rows)):
         row, distance = row_at(rows, i), scores[0, i] - scores[1, i]
-        exact += row_loss(TWO_K, row, scores[0, i], scores[1, i])
+        exact += row_loss(kind, row, scores[0, i], scores[1, i])
         pushed = old[2, i] + sharpness * distance
         free = abs(pushed) - sharpness * row.epsilon
         size = min(max(free, 0.0), 1.0)

@@ -4,7 +4,6 @@ import numpy as np
 
 from lupi.solvers.arrays import Floats, Indices
 from lupi.solvers.compiling import njit
-from lupi.solvers.terms import Terms
 from lupi.solvers.tied_svm import Hinges, TiedLoss
 from lupi.solvers.tied_svm_loops import PLUS_HINGE, PLUS_SQUARED, lift, row_at, row_loss, table
 
@@ -23,6 +22,7 @@ class SlackLoss(TiedLoss):
         if slack_penalty is not None:
             cap[observed] = slack_penalty * cost[observed]
         self.kind, self.rows = PLUS_SQUARED if squared else PLUS_HINGE, table(y, seen, cost, cap)
+        self.newton_rows = _newton_rows
         # The squared hinge is strictly convex in c, and also in b if a row lacks g.
         self.directions = [(1, 0)] if not squared or seen.all() else []
         if not squared and seen.any():
@@ -30,12 +30,6 @@ class SlackLoss(TiedLoss):
 
     def first_multipliers(self) -> Floats:
         return np.outer([0.5, 0.5 * (self.kind == PLUS_HINGE)], self.rows[:, 1])
-
-    def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
-        out = np.empty_like(scores), np.empty((3, len(self.rows))), np.empty_like(multipliers)
-        return Terms(
-            *_newton_rows(self.kind, self.rows, scores, multipliers, sharpness, *out), *out
-        )
 
     def hinges(self, scores: Floats) -> Hinges:
         y, seen, cost, cap = self.rows.T[:4]
@@ -51,20 +45,14 @@ class SlackLoss(TiedLoss):
 
 @njit()
 def _newton_rows(
-    kind: int,
-    rows: Floats,
-    scores: Floats,
-    old: Floats,
-    sharpness: float,
-    slopes: Floats,
-    curvature: Floats,
-    new: Floats,
+    kind: int, rows: Floats, scores: Floats, old: Floats, sharpness: float, out: tuple
 ) -> tuple[float, float, float]:
     """The rows' terms for the Newton solver, whose multipliers are in units of the row's cost.
 
     They are u for y f + g >= 1 and t for g >= 0. The exact value is that of the lifted model.
     """
     rise, squared = lift(kind, rows, scores, 0.0, 0.0), kind == PLUS_SQUARED
+    slopes, curvature, new = out
     exact = lagrangian = pull_back = 0.0
     for i in range(len(rows)):
         row = row_at(rows, i)

@@ -5,6 +5,8 @@ coordinate steps solve that part. The scores of all rows are then brought up to 
 a tile of the kernel at a time, so the duality gap that ends the fit owes nothing to float32.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lupi.solvers.arrays import Floats
@@ -29,12 +31,15 @@ class TiedLoss:
     # The directions (b, c) along which the objective is piecewise linear, and may be flat.
     directions: list[tuple[int, int]]
     quadratic = False
+    newton_rows: Callable[..., tuple[float, float, float]]  # It fills the arrays of `Terms`.
 
     def first_multipliers(self) -> Floats:
         raise NotImplementedError
 
     def __call__(self, scores: Floats, multipliers: Floats, sharpness: float) -> Terms:
-        raise NotImplementedError
+        out = np.empty_like(scores), np.empty((3, len(self.rows))), np.empty_like(multipliers)
+        values = self.newton_rows(self.kind, self.rows, scores, multipliers, sharpness, out)
+        return Terms(*values, *out)
 
     def hinges(self, scores: Floats) -> Hinges:
         """The objective along `directions`, as a function of shifts b and c of the intercepts."""

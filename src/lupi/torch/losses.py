@@ -1,6 +1,7 @@
 """The methods' terms as losses. None of them reads a tensor's values back from its device."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -18,16 +19,11 @@ _FEWEST_ROWS = 4
 
 
 class _RowLoss(nn.Module):
-    def __init__(self, **settings: object) -> None:
-        super().__init__()
-        vars(self).update(settings)
-        check_parameters(self, _RULES)
-        self._settings = list(settings)
-
-    def extra_repr(self) -> str:
-        return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._settings)
-
     reduction: str
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        check_parameters(self, _RULES)
 
     def _reduce(self, rows: Tensor, like: Tensor) -> Tensor:
         """In the dtype of `like` or, as PyTorch's losses are under autocast, in full precision."""
@@ -36,6 +32,7 @@ class _RowLoss(nn.Module):
         return rows if _in_autocast(like.device) else rows.to(like.dtype)
 
 
+@dataclass(eq=False)
 class LIRLoss(_RowLoss):
     """Loss inequality regularization, for any two models and any loss.
 
@@ -56,13 +53,9 @@ class LIRLoss(_RowLoss):
     tensor([5.0000, 1.5000])
     """
 
-    coupling: float
-    hidden_weight: float
-
-    def __init__(
-        self, coupling: float = 0.5, hidden_weight: float = 1.0, reduction: str = "mean"
-    ) -> None:
-        super().__init__(coupling=coupling, hidden_weight=hidden_weight, reduction=reduction)
+    coupling: float = 0.5
+    hidden_weight: float = 1.0
+    reduction: str = "mean"
 
     def forward(
         self, primary_losses: Tensor, hidden_losses: Tensor, observed: Tensor | None = None
@@ -85,6 +78,7 @@ class LIRLoss(_RowLoss):
         return self._reduce(_widened(primary_losses) + torch.where(seen, added, 0), primary_losses)
 
 
+@dataclass(eq=False)
 class RPRLoss(_RowLoss):
     """The term of relationship preserving regularization. Add it to your own loss.
 
@@ -104,13 +98,9 @@ class RPRLoss(_RowLoss):
         "none" gives each row's share of the sum.
     """
 
-    coupling: float
-    unbiased: bool
-
-    def __init__(
-        self, coupling: float = 1.0, unbiased: bool = True, reduction: str = "mean"
-    ) -> None:
-        super().__init__(coupling=coupling, unbiased=unbiased, reduction=reduction)
+    coupling: float = 1.0
+    unbiased: bool = True
+    reduction: str = "mean"
 
     def forward(
         self, prediction: Tensor, target: Tensor, hidden: Tensor, observed: Tensor | None = None
@@ -144,6 +134,7 @@ class RPRLoss(_RowLoss):
         return self._reduce(self.coupling / 2 * rows, prediction)
 
 
+@dataclass(eq=False)
 class DistillationLoss(_RowLoss):
     """Generalized distillation: the loss against a mix of the label and a teacher's prediction.
 
@@ -160,20 +151,10 @@ class DistillationLoss(_RowLoss):
     task : {"classification", "regression"}, default="classification"
     """
 
-    imitation: float
-    temperature: float
-    task: str
-
-    def __init__(
-        self,
-        imitation: float = 0.5,
-        temperature: float = 1.0,
-        reduction: str = "mean",
-        task: str = CLASSIFICATION,
-    ) -> None:
-        super().__init__(
-            imitation=imitation, temperature=temperature, reduction=reduction, task=task
-        )
+    imitation: float = 0.5
+    temperature: float = 1.0
+    reduction: str = "mean"
+    task: str = CLASSIFICATION
 
     def forward(
         self, student: Tensor, teacher: Tensor, target: Tensor, observed: Tensor | None = None
