@@ -73,6 +73,7 @@ nav:
       - figures/censored.md
       - figures/images.md
       - figures/tables.md
+      - figures/growth.md
       - figures/serving.md
       - figures/command-line.md
       - figures/methods.md
