@@ -118,6 +118,7 @@ def test_edges_by_name_position_or_chain_are_the_same_and_weights_repeat_rows():
     [
         ({"hidden_structure": "grid"}, "'tree' or a list of pairs"),
         ({"hidden_structure": ["a", "b"]}, "list of pairs"),
+        ({"hidden_structure": [(0, -1)]}, "names -1, but"),
         ({"hidden_structure": [("a", "z")]}, r"names 'z', but the hidden columns are \['a'"),
         ({"hidden_structure": [(0, 4)]}, "names 4"),
         ({"hidden_structure": [("a", 0)]}, "joins the column 'a' to itself"),

@@ -23,6 +23,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import lupi
 from lupi import HiddenInformationWarning
 from lupi.core.base import fitted_attributes
+from lupi.methods.regularized import RegularizedEstimator
 from lupi.registry import CLASSIFICATION, METHODS, REGRESSION, make_estimator
 
 VARIANTS = [
@@ -335,8 +336,11 @@ def test_parameters_are_those_of_scikit_learn(model):
     assert repr(type(model)()) == f"{type(model).__name__}()"
 
 
-def test_grid_equals_separate_fits(model):
-    X, y, H = problem(model, 3)
+@pytest.mark.parametrize("n_classes", [3, 5])
+def test_grid_equals_separate_fits(model, n_classes):
+    if n_classes == 5 and not isinstance(model, RegularizedEstimator):
+        pytest.skip("only the regularized models solve many classes in another way")
+    X, y, H = problem(model, n_classes)
     grid = list(ParameterGrid(model.capabilities().grid))
     candidates = grid[:: max(1, len(grid) // 3)]
     fit_grid = model.capabilities().fit_grid

@@ -2,11 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.datasets import load_digits
 
 from lupi import compare
 from lupi.core.task import infer_task, task_note
 from lupi.messages import InputError
+from lupi.workflow.contestants import named_methods
+from lupi.workflow.training import configured
 
 
 @pytest.mark.parametrize(
@@ -65,3 +68,22 @@ def test_the_note_names_the_other_task():
     assert "task='classification'" in str(task_note("y", [1, 2, 3.5], "regression"))
     assert task_note("y", [0, 1, 1], "classification") is None
     assert task_note("y", list("abc"), "classification") is None
+
+
+def test_an_estimator_without_tags_is_checked_by_what_it_does_say():
+    class Bare:
+        def get_params(self, deep=True):
+            return {}
+
+        def fit(self, X, y):
+            return self
+
+    class MixinLast(BaseEstimator, RegressorMixin):
+        fit = Bare.fit
+
+    with pytest.raises(ValueError, match="Bare predicts classes, but"):
+        configured(Bare(), {}, "regression")
+    with pytest.raises(ValueError, match="MixinLast predicts numbers, but"):
+        named_methods(MixinLast(), "classification", False)
+    classifier = type("OnlyMixin", (ClassifierMixin, Bare), {})()
+    assert named_methods(classifier, "classification", False) == {"OnlyMixin": classifier}

@@ -21,7 +21,7 @@ from lupi.core import parameters as rule
 from lupi.core.base import HiddenEstimator
 from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
-from lupi.core.task import task_of
+from lupi.core.task import is_for_numbers
 from lupi.messages import warn
 from lupi.model_selection.folds import assign_folds, row_keys
 from lupi.predictors.hidden.design import Layout, PartedRows, Units
@@ -33,15 +33,14 @@ from lupi.predictors.hidden.prior import Prior
 from lupi.predictors.hidden.sums import LOSSES
 from lupi.predictors.links import Softmax
 from lupi.predictors.predictor import Predictor
-from lupi.registry import CLASSIFICATION, REGRESSION
+from lupi.registry import CLASSIFICATION
 from lupi.solvers.arrays import Floats, Indices, Matrix, side_by_side
 
 BASELINES = ("BL1", "BL2", "BL3", "stacking")
 RULES = {
     "loss": rule.one_of(*LOSSES),
     "solver": rule.one_of("lbfgs", "parallel", "sequential"),
-    "learner": rule.one_of("linear", "stump", "tree")
-    | rule.Rule("a regressor", lambda value: task_of(value) == REGRESSION),
+    "learner": rule.one_of("linear", "stump", "tree") | rule.Rule("a regressor", is_for_numbers),
     "baseline": rule.one_of(None, *BASELINES),
     "decision": rule.one_of("probability", "loss"),
     "alpha": rule.NON_NEGATIVE,

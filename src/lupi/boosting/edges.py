@@ -71,10 +71,10 @@ def oriented(n_nodes: int, pairs: Sequence[Sequence[int]]) -> Indices:
 
 def _named(edges: Any, layout: TableLayout) -> list[list[int]]:
     """An edge to a column that has no value is left out."""
-    names = list(layout.names or ())
+    names, positions = list(layout.names or ()), range(layout.n_hidden)
     node, pairs = {column.position: j for j, column in enumerate(layout.columns)}, []
     for edge in edges:
-        ends = {position_of(end, names, layout.n_hidden, "hidden_structure") for end in edge}
+        ends = {position_of(end, names, positions, "hidden_structure") for end in edge}
         if len(ends) == 1:
             raise ValueError(f"hidden_structure joins the column {edge[0]!r} to itself.")
         if ends <= node.keys():

@@ -94,11 +94,11 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
             )
 
 
-def position_of(column: Any, names: list[Any], width: int, parameter: str) -> int:
-    """Of the hidden column that a parameter gives by its name or its position."""
+def position_of(column: Any, names: list[Any], positions: range, parameter: str) -> int:
+    """Of the hidden column that a parameter gives by its name or by one of `positions`."""
     if isinstance(column, str) and column in names:
         return names.index(column)
-    if isinstance(column, Integral) and -width <= int(column) < width:
-        return int(column) % width
-    known = names or f"0 to {width - 1}"
+    if isinstance(column, Integral) and int(column) in positions:
+        return int(column) % positions.stop
+    known = names or f"0 to {positions.stop - 1}"
     raise ValueError(f"{parameter} names {column!r}, but the hidden columns are {known}.")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri
-from sklearn.utils import get_tags
+from sklearn.base import is_regressor
 
 from lupi.cells.options import check_choice
 from lupi.core.data import pick_rows
@@ -20,7 +20,6 @@ from lupi.solvers.arrays import Floats
 
 # More different whole numbers than this are a quantity.
 MANY_CLASSES = 10
-_TASKS = {"classifier": CLASSIFICATION, "regressor": REGRESSION}
 _NOUNS = {CLASSIFICATION: "classes", REGRESSION: "numbers"}
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _ROWS_TO_SCAN, _COLUMNS_TO_SCAN, _CATEGORIES_TO_SCAN = 3000, 256, 12
@@ -34,15 +33,15 @@ def check_task(task: str | None) -> None:
     check_choice("task", task, [CLASSIFICATION, REGRESSION])
 
 
-def task_of(estimator: Any) -> str | None:
-    """What an estimator says that it predicts. A name or a class says nothing."""
-    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
-        return None
-    return _TASKS.get(get_tags(estimator).estimator_type)
+def is_for_numbers(method: Any) -> bool:
+    """Whether this is a regressor. A name or a class says nothing of the task."""
+    has_tags = hasattr(method, "__sklearn_tags__") and not isinstance(method, type)
+    return has_tags and is_regressor(method)
 
 
-def check_suits(estimator: Any, task: str, title: str) -> None:
-    if (own := task_of(estimator) or task) != task:
+def check_suits(title: str, own: str, task: str) -> None:
+    """Refuse an estimator whose `own` task is another than the target's."""
+    if own != task:
         raise InputError(
             f"{title} predicts {_NOUNS[own]}, but the target is read as {_NOUNS[task]}. Choose "
             "another estimator, or pass ",

@@ -22,7 +22,7 @@ def positions_of(hidden: Any, columns: Any, parameter: str) -> list[int]:
     names = list(hidden.columns) if isinstance(hidden, pd.DataFrame) else []
     if len(columns) == width and all(map(pd.api.types.is_bool, columns)):
         columns = [j for j in range(width) if columns[j]]
-    return [position_of(column, names, width, parameter) for column in columns]
+    return [position_of(column, names, range(-width, width), parameter) for column in columns]
 
 
 def label_targets(data: TrainingData, columns: Any) -> dict[int, Target]:

@@ -1,7 +1,7 @@
 """Read new rows as the rows of training were read: for prediction, evaluation and explanation."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -81,7 +81,8 @@ class NewRows:
 
     @classmethod
     def joined(cls, batches: Iterable["NewRows"]) -> Self:
-        return cls(**_joined([vars(batch) for batch in batches]))
+        names = [each.name for each in fields(NewRows)]
+        return cls(**_joined([{n: getattr(batch, n) for n in names} for batch in batches]))
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from lupi import registry
 from lupi.assessment.against import GivenPredictions
@@ -13,6 +14,7 @@ from lupi.core.target import Target
 from lupi.core.task import check_suits
 from lupi.messages import InputError, Option, listed, quoted
 from lupi.model_selection.scoring import Scorer
+from lupi.registry import CLASSIFICATION, REGRESSION
 
 DEFAULT_METHODS = ("auto", "lir", "rpr")
 
@@ -41,7 +43,9 @@ def named_methods(methods: Any, task: str, with_against: bool) -> dict[str, Any]
 def _check_estimator(estimator: Any, task: str, *wanted: str | Option) -> None:
     if isinstance(estimator, type) or not all(hasattr(estimator, n) for n in ("fit", "get_params")):
         raise InputError(*wanted, f"; got {estimator!r}.")
-    check_suits(estimator, task, type(estimator).__name__)
+    for mixin, own in (ClassifierMixin, CLASSIFICATION), (RegressorMixin, REGRESSION):
+        if isinstance(estimator, mixin):
+            check_suits(type(estimator).__name__, own, task)
 
 
 def method_arms(methods: Mapping[str, Any], fixed: Any) -> dict[str, Arm]:

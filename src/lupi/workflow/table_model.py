@@ -24,7 +24,7 @@ from lupi.core.capabilities import Capabilities
 from lupi.core.data import TrainingData
 from lupi.core.duplicates import with_duplicates_grouped
 from lupi.core.positive import positive_position
-from lupi.core.task import task_of
+from lupi.core.task import is_for_numbers
 from lupi.core.validation import as_pandas
 from lupi.messages import InputError, Option, counted, note
 from lupi.model_selection.tuning import tune
@@ -218,9 +218,7 @@ class TableModel(BaseEstimator):
             For images: `image_root`, where relative paths start; `image_cache`, a folder that keeps
             embeddings; and `backbone`, a network's name on the Hugging Face hub or its folder.
         """
-        task = task or (
-            registry.REGRESSION if task_of(self.method) == registry.REGRESSION else None
-        )
+        task = task or (registry.REGRESSION if is_for_numbers(self.method) else None)
         keywords = {n: v for n, v in locals().items() if n not in ("self", "table", "reading")}
         for name in reading.keys() & {*cutoffs.RULES, "positive", "labels"}:
             raise TypeError(f"{name} is a keyword of TableModel(...), not of fit.")
@@ -278,8 +276,9 @@ class TableModel(BaseEstimator):
         """
         served, scoring = self._served(), follow_up_of(self)
         target = self.target_ if y is None else None
-        batches = served.read(table, ReadOptions(), target=target, duration=scoring.column)
-        predicted = served.answers(new := NewRows.joined(batches))[0]
+        batches = list(served.read(table, ReadOptions(), target=target, duration=scoring.column))
+        predicted = np.concatenate([served.answers(batch)[0] for batch in batches])
+        new = NewRows.joined(batches)
         new.y = new.y if y is None else served.outcomes(as_pandas(y), len(predicted))
         truth, duration = scoring.outcomes(new)
         if not (known := ~pd.isna(truth)).any():
@@ -300,7 +299,7 @@ class TableModel(BaseEstimator):
     def _predicts_numbers(self) -> bool:
         if hasattr(self, "predictor_"):
             return self.predictor_.classes is None
-        return task_of(self.method) == registry.REGRESSION
+        return is_for_numbers(self.method)
 
     def _served(self) -> TablePredictor:
         if not hasattr(self, "schema_"):

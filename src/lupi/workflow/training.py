@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from lupi import registry
 from lupi.core.data import pick_rows
-from lupi.core.task import MANY_CLASSES, check_suits
+from lupi.core.task import MANY_CLASSES, check_suits, is_for_numbers
 from lupi.messages import quoted, suggestion
 from lupi.model_selection.cross_fitting import CrossFitted
 from lupi.model_selection.splits import FOLDS
@@ -30,7 +30,8 @@ def configured(method: Any, params: dict[str, Any], task: str) -> Any:
     named = isinstance(method, str)
     estimator = registry.make_estimator(method, task) if named else clone(method)
     title = method if named else type(estimator).__name__
-    check_suits(estimator, task, title)
+    own = registry.REGRESSION if is_for_numbers(estimator) else registry.CLASSIFICATION
+    check_suits(title, own, task)
     known = estimator.get_params()
     for name in params:
         if name not in known:
