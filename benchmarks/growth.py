@@ -6,7 +6,6 @@ A table has 20 visible and 5 hidden columns. Memory is the peak of what Python, 
 allocate. The work `images` needs the extra of that name, and runs only if it is asked for.
 """
 
-import argparse
 import tempfile
 import warnings
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from gains import argument_parser
 from measure import extra_bytes, seconds
 from scipy.special import expit
 
@@ -89,7 +89,7 @@ def measured(work, n_rows):
 
 if __name__ == "__main__":
     works = {w.__name__: w for w in (subjects, chosen, censored, select, validation, images)}
-    parser = argparse.ArgumentParser()
+    parser = argument_parser(__doc__)
     parser.add_argument("works", nargs="*", default=list(works)[:-1])
     parser.add_argument("--rows", type=int, default=1000)
     given = parser.parse_args()

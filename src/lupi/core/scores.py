@@ -100,7 +100,7 @@ class ScoreEstimator(HiddenEstimator):
         raise NotImplementedError
 
     def capabilities(self) -> Capabilities:
-        return replace(super().capabilities(), grid=self._grid, fit_grid=self._fit_grid)
+        return replace(super().capabilities(), grid=dict(self._grid), fit_grid=self._fit_grid)
 
     def _fit(self, data: TrainingData) -> Predictor:
         parts = self._decompose(data)

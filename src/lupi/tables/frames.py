@@ -1,5 +1,6 @@
 """Tables that are already in memory, so that they are read by the same rules as files."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,11 @@ import pyarrow as pa
 from lupi.cells.arrays import cells_array, series_array
 from lupi.cells.spelling import clean
 from lupi.tables.batches import Batch, Source, arrow_batches
+
+try:  # For one row, this is ten times quicker than the constructor.
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # Before pandas 3.
+    create_dataframe_from_blocks = None
 
 # Up to here, Python objects are quicker to get and to check than an Arrow array for each column.
 _FEW_ROWS = 50
@@ -44,8 +50,14 @@ def memory_source(table: Any, *, typed: bool = True) -> Source:
 def to_frame(columns: dict[str, np.ndarray], n_rows: int) -> pd.DataFrame:
     """A frame whose columns keep their dtypes. Left to itself, pandas 3 converts objects."""
     index = pd.RangeIndex(n_rows)
-    series = {name: pd.Series(c, index, c.dtype, copy=False) for name, c in columns.items()}
-    return pd.DataFrame(series, index, copy=False)
+    if create_dataframe_from_blocks is None or not columns:
+        series = {name: pd.Series(c, index, c.dtype, copy=False) for name, c in columns.items()}
+        return pd.DataFrame(series, index, copy=False)
+    arrays, places = list(columns.values()), defaultdict(list)
+    for place, array in enumerate(arrays):
+        places[array.dtype].append(place)
+    blocks = [(np.array([arrays[n] for n in at]), np.array(at)) for at in places.values()]
+    return create_dataframe_from_blocks(blocks, index, pd.Index(list(columns), dtype=object))
 
 
 @lru_cache(maxsize=4096, typed=True)  # A service sends the same names with every row.

@@ -26,6 +26,7 @@ from lupi.torch.objectives import Batches, unreduced
 from lupi.torch.tasks import Logits, OneNumber, Task
 from lupi.torch.training import (
     NetworkOutput,
+    Schedule,
     as_input,
     evaluating,
     seeded_torch,
@@ -180,13 +181,14 @@ class _Network(HiddenEstimator):
             held_out = np.zeros_like(held_out)
         checked = np.flatnonzero(scored & held_out)
         check = partial(batches.held_out_loss, modules[0], inputs, checked, data.weight)
+        limits = self.batch_size, self.max_iter, self.n_iter_no_change
         return train(
             nn.ModuleList([module for module in modules if module is not None]),
             objective,
             check if len(checked) else None,
             np.flatnonzero(usable & ~held_out),
             data.weight,
-            self,
+            Schedule(self.learning_rate, self.weight_decay, *limits),
             np.random.RandomState(seed),
         )
 

@@ -16,6 +16,15 @@ from lupi.torch.losses import without_autocast
 _ROWS_AT_ONCE = 1024
 
 
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    max_epochs: int
+    patience: int
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkOutput:
     """A module's output in evaluation mode, with a row for each row of X."""
@@ -85,22 +94,22 @@ def train(
     held_out_loss: Callable[[], float] | None,
     rows: Indices,
     weight: Floats,
-    settings: Any,
+    schedule: Schedule,
     rng: np.random.RandomState,
 ) -> tuple[int, list[float]]:
-    """AdamW on batches of `rows`, by an estimator's `settings`. Returns epochs and held-out losses.
+    """AdamW on batches of `rows`. Returns the epochs run, and the held-out loss after each.
 
     The modules are left as they were at the lowest. Rows of unequal weight are drawn in
     proportion to it, which honours the weights in every term, the covariances too.
     """
     optimizer = torch.optim.AdamW(
-        modules.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
+        modules.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay
     )
     share = weight[rows] / weight[rows].sum() if np.ptp(weight[rows]) else None
-    n_batches = max(min(-(-len(rows) // settings.batch_size), len(rows) // 2), 1)
+    n_batches = max(min(-(-len(rows) // schedule.batch_size), len(rows) // 2), 1)
     history: list[float] = []
     best, epoch = None, 0
-    while epoch < settings.max_iter:
+    while epoch < schedule.max_epochs:
         epoch += 1
         order = rng.permutation(rows) if share is None else rng.choice(rows, len(rows), p=share)
         for batch in np.array_split(order, n_batches):
@@ -114,7 +123,7 @@ def train(
             history.append(held_out_loss())
             if (since_best := epoch - 1 - int(np.argmin(history))) == 0:
                 best = deepcopy(modules.state_dict())
-            elif since_best >= settings.n_iter_no_change:
+            elif since_best >= schedule.patience:
                 break
     if best is not None:
         modules.load_state_dict(best)

@@ -114,11 +114,20 @@ class Comparison(Printed, Findings):
             "interval": list(self.against.interval),
             "sentence": f"{wording.against_headline(self)} {wording.against_evidence(self)}",
         }
-        names = "advice advice_reason verdict sentence method task scoring test gain interval"
-        names += " labelled_needed warnings notes random_state"
-        values = {name: getattr(self, name) for name in names.split()} | {
+        values = {
+            "advice": self.advice,
+            "advice_reason": self.advice_reason,
+            "verdict": self.verdict,
+            "sentence": self.sentence,
+            "method": self.method,
+            "task": self.task,
+            "scoring": self.scoring,
             "labels": self.labelling,
+            "test": self.test,
+            "gain": self.gain,
+            "interval": list(self.interval),
             "confidence": CONFIDENCE,
+            "labelled_needed": self.labelled_needed,
             "table": self.table.reset_index().to_dict("records"),
             "against": against,
             "forward": self.forward and asdict(self.forward),
@@ -126,6 +135,9 @@ class Comparison(Printed, Findings):
             "curves": self.curves.to_dict("records"),
             "scores": self.scores.to_dict("list"),
             "data": asdict(self.data),
+            "warnings": self.warnings,
+            "notes": self.notes,
+            "random_state": self.random_state,
         }
         return plain(values | self._table)
 

@@ -92,11 +92,25 @@ class Evaluation(Report, Performance):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values that strict JSON can hold. A missing figure is None."""
-        names = "task source target rows groups weighted follow_up cross_validation scores classes"
-        names += " positive cutoff aim level by by_class"
-        values = {name: getattr(self, name) for name in names.split()} | {
+        values = {
+            "task": self.task,
+            "source": self.source,
+            "target": self.target,
+            "rows": self.rows,
+            "groups": self.groups,
+            "weighted": self.weighted,
+            "follow_up": self.follow_up,
+            "cross_validation": self.cross_validation,
             "confidence": CONFIDENCE,
-            "confusion": None if self.confusion is None else self.confusion.to_numpy(),
+            "scores": self.scores,
+            "classes": self.classes,
+            "positive": self.positive,
+            "cutoff": self.cutoff,
+            "aim": self.aim,
+            "confusion": None if self.confusion is None else self.confusion.to_numpy().tolist(),
+            "level": self.level,
+            "by": self.by,
+            "by_class": self.by_class,
             "drift": None if self.drift is None else list(map(asdict, self.drift)),
         }
         return plain(values)
